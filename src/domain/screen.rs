@@ -1,0 +1,89 @@
+//! A pane's screen, in the forms that a profile's rules read.
+
+use super::text::ESCAPES;
+
+/// Stands for the visible cursor in [`Screen::with_cursor`].
+const CURSOR: char = '‸';
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Screen {
+    /// The rows, each ending in a line feed, without trailing blanks or trailing empty rows.
+    pub text: String,
+    /// The same without dim text, which is how agents draw a placeholder.
+    pub solid: String,
+    /// The same as `text`, with a mark put in before the cell of the cursor if that is visible.
+    pub with_cursor: String,
+    pub title: String,
+    /// What the agent's status file says, if it has one.
+    pub status: String,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Style {
+    dim: bool,
+    inverse: bool,
+}
+
+impl Style {
+    fn apply(&mut self, sequence: &str) {
+        let Some(codes) = sequence.strip_prefix("\x1b[").and_then(|rest| rest.strip_suffix('m')) else { return };
+        let mut codes = codes.split(';');
+        while let Some(code) = codes.next() {
+            match code {
+                "" | "0" => *self = Self::default(),
+                "2" | "22" => self.dim = code == "2",
+                "7" | "27" => self.inverse = code == "7",
+                // The numbers of a colour are no attributes.
+                "38" | "48" | "58" => {
+                    let numbers = if codes.next() == Some("2") { 3 } else { 1 };
+                    codes.nth(numbers - 1);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Screen {
+    /// Reads the output of `capture-pane -e`; the cursor is a column and a row.
+    pub fn parse(capture: &str, cursor: Option<(usize, usize)>, title: &str) -> Self {
+        let cells = cells(capture);
+        let text = tidy(cells.iter().map(|&(c, _)| c).collect());
+        let is_dim = |index: usize| cells.get(index).is_some_and(|&(c, style)| style.dim && c != '\n');
+        // A cursor that the agent draws itself, on the first letter of a placeholder, is part of it.
+        let hidden = |index: usize| is_dim(index) || (cells[index].1.inverse && cells[index].0 != '\n' && is_dim(index + 1));
+        let solid = tidy((0..cells.len()).map(|index| if hidden(index) { ' ' } else { cells[index].0 }).collect());
+        let with_cursor = cursor.map_or_else(|| text.clone(), |cursor| mark(&text, cursor));
+        Self { text, solid, with_cursor, title: title.into(), status: String::new() }
+    }
+}
+
+fn cells(capture: &str) -> Vec<(char, Style)> {
+    let (mut cells, mut style, mut from) = (Vec::new(), Style::default(), 0);
+    for sequence in ESCAPES.find_iter(capture) {
+        cells.extend(capture[from..sequence.start()].chars().map(|c| (c, style)));
+        style.apply(sequence.as_str());
+        from = sequence.end();
+    }
+    cells.extend(capture[from..].chars().map(|c| (c, style)));
+    cells
+}
+
+fn tidy(text: String) -> String {
+    text.trim_end_matches([' ', '\n']).lines().flat_map(|row| [row.trim_end_matches(' '), "\n"]).collect()
+}
+
+fn mark(text: &str, (column, cursor_row): (usize, usize)) -> String {
+    let mut rows: Vec<String> = text.lines().map(String::from).collect();
+    if let Some(row) = rows.get_mut(cursor_row) {
+        let after: String = row.chars().skip(column).collect();
+        *row = format!("{row:column$.column$}{CURSOR}{after}");
+    }
+    rows.join("\n") + "\n"
+}
+
+#[test]
+fn a_placeholder_is_not_solid_but_a_colour_with_a_two_in_it_is() {
+    let screen = Screen::parse("> \x1b[7mT\x1b[0;2mry\x1b[0m  \n\x1b[38;2;2;2;2ma\x1b[38;5;2mb\n\n", Some((4, 1)), "");
+    assert_eq!([screen.text, screen.solid, screen.with_cursor], ["> Try\nab\n", ">\nab\n", "> Try\nab  ‸\n"]);
+}

@@ -1,0 +1,92 @@
+//! What starts ticks, followers and couriers.
+
+mod embedded;
+pub mod supervisor;
+mod systemd;
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+
+pub use embedded::Embedded;
+pub use systemd::Systemd;
+
+use super::paths::{Paths, variable};
+use crate::domain::name::Name;
+use crate::domain::watch::{Watch, WatchId};
+use crate::domain::word_enum;
+
+pub trait Scheduler {
+    /// Starts the ticks of a condition, or the follower of any other watch.
+    fn schedule(&self, watch: &Watch) -> Result<()>;
+    /// Asks for a tick now. If one is running, nothing more may come of it.
+    fn kick(&self, job: &Job) -> Result<()>;
+    /// Called by a tick: there are to be no more.
+    fn retire(&self, job: &Job) -> Result<()>;
+    /// Ends all that runs for the watch, and waits for that.
+    fn remove(&self, job: &Job) -> Result<()>;
+    /// Which of these watches it is still running.
+    fn running(&self, watches: &[&Watch]) -> Result<HashSet<WatchId>>;
+    fn start_courier(&self, seat: &str) -> Result<()>;
+}
+
+// Live units and supervisors start later releases with these words and variables.
+pub const PROGRAM: &str = "agent-watch";
+pub const RUN: &str = "_run";
+const ID_VARIABLE: &str = "AGENT_WATCH_ID";
+const NAME_VARIABLE: &str = "AGENT_WATCH_NAME";
+pub const SEAT_VARIABLE: &str = "AGENT_WATCH_SEAT";
+pub const SCHEDULER_VARIABLE: &str = "AGENT_WATCH_SCHEDULER";
+
+word_enum!(Role { Tick = "tick", Follow = "follow", Courier = "courier", Supervise = "supervise", Sweep = "sweep" });
+
+impl Role {
+    /// The whole command line. All else is in variables, out of sight of a probe's `pgrep -f`
+    /// and out of reach of systemd's expansion of arguments.
+    fn arguments(self) -> [&'static str; 3] {
+        [PROGRAM, RUN, self.word()]
+    }
+
+    /// Whether this is the command line of a process that was detached on purpose.
+    pub fn outlives_its_starter(arguments: &[String]) -> bool {
+        [Self::Courier, Self::Supervise].iter().any(|role| arguments == role.arguments())
+    }
+
+    fn of(watch: &Watch) -> Self {
+        if watch.spec.condition().is_some() { Self::Tick } else { Self::Follow }
+    }
+}
+
+/// One arming of a watch, as its scheduler knows it.
+pub struct Job {
+    pub id: WatchId,
+    pub name: Name,
+}
+
+impl Job {
+    pub fn of(watch: &Watch) -> Self {
+        Self { id: watch.id, name: watch.name.clone() }
+    }
+
+    /// The job that this process was started for.
+    pub fn own() -> Result<Self> {
+        Ok(Self { id: given(ID_VARIABLE)?, name: given(NAME_VARIABLE)? })
+    }
+
+    fn variables(&self) -> [(&'static str, String); 2] {
+        [(ID_VARIABLE, self.id.to_string()), (NAME_VARIABLE, self.name.to_string())]
+    }
+}
+
+/// A variable that a scheduler has set for this process.
+pub fn given<T: std::str::FromStr>(name: &str) -> Result<T> {
+    let value = variable(name).and_then(|value| value.parse().ok());
+    value.with_context(|| format!("{name} is not set; only a scheduler runs `{RUN}`"))
+}
+
+type Variables = Vec<(&'static str, String)>;
+
+fn environment(paths: &Paths, scheduler: &str, own: impl IntoIterator<Item = (&'static str, String)>) -> Variables {
+    let places = paths.variables().map(|(name, path)| (name, path.to_string_lossy().into_owned()));
+    places.into_iter().chain([(SCHEDULER_VARIABLE, scheduler.into())]).chain(own).collect()
+}
