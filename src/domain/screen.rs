@@ -11,7 +11,7 @@ pub struct Screen {
     pub text: String,
     /// The same without dim text, which is how agents draw a placeholder.
     pub solid: String,
-    /// The same as `text`, with a mark put in before the cell of the cursor if that is visible.
+    /// The same as `text`, with a mark put in before the cell of the cursor: the terminal's, or one drawn in inverse.
     pub with_cursor: String,
     pub title: String,
     /// What the agent's status file says, if it has one.
@@ -53,7 +53,7 @@ impl Screen {
         // A cursor that the agent draws itself, on the first letter of a placeholder, is part of it.
         let hidden = |index: usize| is_dim(index) || (cells[index].1.inverse && cells[index].0 != '\n' && is_dim(index + 1));
         let solid = tidy((0..cells.len()).map(|index| if hidden(index) { ' ' } else { cells[index].0 }).collect());
-        let with_cursor = cursor.map_or_else(|| text.clone(), |cursor| mark(&text, cursor));
+        let with_cursor = cursor.or_else(|| drawn_cursor(&cells)).map_or_else(|| text.clone(), |at| mark(&text, at));
         Self { text, solid, with_cursor, title: title.into(), status: String::new() }
     }
 }
@@ -67,6 +67,14 @@ fn cells(capture: &str) -> Vec<(char, Style)> {
     }
     cells.extend(capture[from..].chars().map(|c| (c, style)));
     cells
+}
+
+/// Where the last run of inverse cells starts. tmux trims a blank at a row's end, so that may be a line feed.
+fn drawn_cursor(cells: &[(char, Style)]) -> Option<(usize, usize)> {
+    let last = cells.iter().rposition(|(_, style)| style.inverse)?;
+    let start = cells[..last].iter().rposition(|(_, style)| !style.inverse).map_or(0, |index| index + 1);
+    let before = cells[..start].iter().map(|&(c, _)| c);
+    Some((before.clone().rev().take_while(|&c| c != '\n').count(), before.filter(|&c| c == '\n').count()))
 }
 
 fn tidy(text: String) -> String {
@@ -86,4 +94,9 @@ fn mark(text: &str, (column, cursor_row): (usize, usize)) -> String {
 fn a_placeholder_is_not_solid_but_a_colour_with_a_two_in_it_is() {
     let screen = Screen::parse("> \x1b[7mT\x1b[0;2mry\x1b[0m  \n\x1b[38;2;2;2;2ma\x1b[38;5;2mb\n\n", Some((4, 1)), "");
     assert_eq!([screen.text, screen.solid, screen.with_cursor], ["> Try\nab\n", ">\nab\n", "> Try\nab  ‸\n"]);
+}
+
+#[test]
+fn a_cursor_drawn_in_inverse_stands_in_for_a_hidden_one() {
+    assert_eq!(Screen::parse("\x1b[7ma\x1b[0m\n> \x1b[7m\n\x1b[0mb\n", None, "").with_cursor, "a\n> ‸\nb\n");
 }
