@@ -60,6 +60,7 @@ pub struct Rule {
     screen: Option<ScreenPattern>,
     solid: Option<ScreenPattern>,
     cursor: Option<ScreenPattern>,
+    colours: Option<ScreenPattern>,
     title: Option<ScreenPattern>,
     status: Option<ScreenPattern>,
 }
@@ -89,6 +90,7 @@ impl Rule {
             (&self.screen, &screen.text),
             (&self.solid, &screen.solid),
             (&self.cursor, &screen.with_cursor),
+            (&self.colours, &screen.with_colours),
         ];
         forms.into_iter().filter_map(|(pattern, text)| Some((pattern.as_ref()?, text)))
     }
@@ -110,7 +112,7 @@ impl Profile {
             for rule in &profile.rules {
                 let blank = Screen::default();
                 if rule.checks(&blank).next().is_none() {
-                    return Err(format!("a rule of `{name}` needs one of screen, solid, cursor, title, status"));
+                    return Err(format!("a rule of `{name}` needs one of screen, solid, cursor, colours, title, status"));
                 }
                 if let Some(error) = rule.checks(&blank).find_map(|(pattern, _)| pattern.regex().as_ref().err()) {
                     return Err(format!("a rule of `{name}` has a bad pattern: {error}"));
