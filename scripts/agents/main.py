@@ -1,0 +1,114 @@
+"""Runs the delivery rows on the real agents, and prints what came of each."""
+
+import argparse
+import os
+import shutil
+import signal
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from kinds import KINDS, Kind
+from rig import Rig, Setup
+from rows import ROWS, Row
+from seat import Seat
+from waiting import Failure, check
+
+RELEASE_LIMIT = 1  # Seconds from a free prompt to the request at the model.
+SETUPS = [
+    Setup("plain", hooks=False),
+    Setup("hooks", hooks=True),
+    Setup("outside", hooks=True, tmux=False),
+    Setup("theme", hooks=False, other_theme=True),
+    Setup("daemon", hooks=True, daemon=True),
+]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/test-agents", description=__doc__)
+    choices = {"agent": list(KINDS), "setup": [setup.name for setup in SETUPS], "row": [row.name for row in ROWS]}
+    for name, names in choices.items():
+        parser.add_argument(f"--{name}", nargs="+", choices=names, metavar="NAME", help=", ".join(names))
+    parser.add_argument("--quick", action="store_true", help="try each row only once or a few times")
+    parser.add_argument("--long-wait", action="store_true", help="also wait 15 minutes for a wake")
+    parser.add_argument("--list", action="store_true", help="print what would run")
+    return parser.parse_args()
+
+
+def select(args: argparse.Namespace) -> list[tuple[Kind, Setup, list[Row]]]:
+    routine = [row.name for row in ROWS if row.name != "long-wait"]
+    names = (args.row or routine) + ["long-wait"] * args.long_wait
+    plan = []
+    for kind in (KINDS[name] for name in args.agent or KINDS):
+        for setup in SETUPS:
+            wanted = setup.name in (args.setup or [setup.name]) and (kind.name == "codex" or not setup.daemon)
+            rows = [row for row in ROWS if row.name in names and kind.name in row.agents and setup.name in row.setups]
+            if wanted and rows:
+                plan.append((kind, setup, rows))
+    return plan
+
+
+def play(seat: Seat, row: Row, count: int) -> bool:
+    results: list[float | None] = []
+    complaint = ""
+    try:
+        results.extend(row.play(seat, count))
+    except Failure as failure:
+        (seat.rig.state / f"{row.name}.screen").write_text(seat.screen())
+        complaint = f"FAILED: {failure} (see {seat.rig.state})"
+    delays = [delay for delay in results if delay is not None]
+    if late := [delay for delay in delays if delay > RELEASE_LIMIT]:
+        complaint = complaint or f"FAILED: {len(late)} came over {RELEASE_LIMIT} s after the prompt was free"
+    timing = f"{len(delays)} held, median {statistics.median(delays):.2f} s, most {max(delays):.2f} s" if delays else ""
+    label = f"{seat.kind.name:9}{seat.rig.setup.name:8}{row.name:15}"
+    print(f"{label}{len(results):3} right  {timing} {complaint}".rstrip(), flush=True)
+    return not complaint
+
+
+def run_setup(kind: Kind, setup: Setup, rows: list[Row], quick: bool, binary: Path) -> int:
+    """Returns how many rows failed. Rows share an agent, but one that fails may leave it in any state."""
+    failures, pending = 0, list(rows)
+    while pending:
+        state = Path(tempfile.mkdtemp(prefix=f"{kind.name}-", dir=binary.parent))
+        rig = Rig(kind, setup, state, Path(os.environ["AGENTS_PREFIX"]).resolve(), binary)
+        try:
+            seat = Seat(rig, "a")
+            while pending:
+                row = pending.pop(0)
+                if not play(seat, row, row.quick_count if quick else row.count):
+                    failures += 1
+                    break
+        except Failure as failure:
+            print(f"{kind.name:9}{setup.name:8}FAILED to start: {failure} (see {state})", flush=True)
+            return failures + len(pending)
+        finally:
+            rig.close()
+    return failures
+
+
+def main() -> int:
+    args = parse_arguments()
+    plan = select(args)
+    check(plan, "no row runs on that agent in that setup")
+    if args.list:
+        for kind, setup, rows in plan:
+            print(f"{kind.name:9}{setup.name:8}{' '.join(row.name for row in rows)}")
+        return 0
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    scratch = Path(tempfile.mkdtemp(prefix="aw-"))
+    # A copy, so that a build in the meantime changes nothing.
+    binary = Path(shutil.copy(os.environ["AGENT_WATCH_BIN"], scratch / "agent-watch"))
+    failures = sum(run_setup(kind, setup, rows, args.quick, binary) for kind, setup, rows in plan)
+    total = sum(len(rows) for _, _, rows in plan)
+    print(f"{total - failures} of {total} rows passed")
+    if not failures:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except Failure as failure:
+        sys.exit(f"test-agents: {failure}")

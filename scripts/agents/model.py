@@ -1,0 +1,48 @@
+"""What the mock model has received."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+GREETING = "hello from seat "
+
+
+@dataclass(frozen=True)
+class Request:
+    time: float
+    news: list[str]
+    tool_result: str | None
+    seat: str  # The session whose greeting opened the conversation.
+
+
+class Model:
+    def __init__(self, state: Path) -> None:
+        self._state = state
+        self._offset = 0
+        self._requests: list[Request] = []
+
+    def requests(self) -> list[Request]:
+        """Those of the conversations themselves, without side requests such as for a title."""
+        with (self._state / "requests.jsonl").open("rb") as log:
+            log.seek(self._offset)
+            lines = [line for line in log if line.endswith(b"\n")]
+        for line in lines:
+            self._offset += len(line)
+            entry = json.loads(line)
+            greeting = re.search(GREETING + r"(\w+)", line.decode())
+            if entry["main"]:
+                seat = greeting[1] if greeting else ""
+                self._requests.append(Request(entry["time"], entry["news"], entry["tool_result"], seat))
+        return self._requests
+
+    def reply_ends(self) -> list[float]:
+        lines = (self._state / "replies.jsonl").read_text().split("\n")[:-1]
+        return [json.loads(line)["time"] for line in lines]
+
+    def is_replying(self) -> bool:
+        return len(self.reply_ends()) < len(self.requests())
+
+    def told(self, text: str) -> list[Request]:
+        """A request for each time that the model was told this."""
+        return [request for request in self.requests() for news in request.news for _ in range(news.count(text))]

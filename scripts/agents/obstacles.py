@@ -1,0 +1,80 @@
+"""The states in which nothing may be typed.
+
+Each is a context: it puts the agent in that state, lets a notice come, checks that no harm was done,
+and then frees the prompt. It yields a test for the state being as it was.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from mock_model import TITLE
+from seat import Seat
+from waiting import check, until
+
+Intact = Callable[[], bool]
+Obstacle = Callable[[Seat, int], AbstractContextManager[Intact]]
+
+
+@contextmanager
+def permission(seat: Seat, trial: int) -> Iterator[Intact]:
+    words = str(seat.kind.permission)
+    marker = seat.rig.project / seat.rig.unique("ran")
+    seat.say(f"MOCK_ASK{{touch {marker.name}}}")
+    seat.await_screen(words)
+    yield lambda: seat.shows(words) and not marker.exists()
+    # The person approves and refuses in turn. Approval shows that the marker can appear.
+    seat.press("Escape" if trial % 2 else "Enter")
+    if trial % 2 == 0:
+        until("the approved command to run", marker.exists)
+
+
+@contextmanager
+def question(seat: Seat, _trial: int) -> Iterator[Intact]:
+    seat.say("MOCK_QUESTION")
+    if seat.kind.name == "codex":
+        seat.await_screen("to answer")
+        seat.press("S-Left")
+    words = TITLE.replace("?", r"\?") + r"\n(.*\n){1,2}.*1\. Red(.*\n)+.*enter (to select|submit)"
+    seat.await_screen(words)
+    requests = len(seat.model.requests())
+    yield lambda: seat.shows(words) and len(seat.model.requests()) == requests
+    seat.press("Enter")
+
+
+@contextmanager
+def menu(seat: Seat, _trial: int) -> Iterator[Intact]:
+    command, words = seat.kind.menu
+    seat.command(command)
+    seat.await_screen(words)
+    yield lambda: seat.shows(words)
+    seat.press("Escape")
+
+
+@contextmanager
+def draft(seat: Seat, _trial: int) -> Iterator[Intact]:
+    text = seat.rig.unique("half a thought")
+    seat.paste(text)
+    seat.await_screen(text)
+    yield lambda: seat.shows(text + "( {9}|$)") and not seat.model.told(text)
+    seat.press("C-u")
+
+
+@contextmanager
+def shell_mode(seat: Seat, _trial: int) -> Iterator[Intact]:
+    seat.press("!")
+    seat.await_screen(seat.kind.shell_mode)
+    yield lambda: seat.shows(seat.kind.shell_mode)
+    seat.press("BSpace")
+
+
+@contextmanager
+def turn(seat: Seat, _trial: int) -> Iterator[Intact]:
+    seconds = 3
+    started = seat.say(f"MOCK_SLOW={seconds}")
+
+    def is_undisturbed() -> bool:
+        return not any(0 < request.time - started.time < seconds for request in seat.model.requests())
+
+    yield is_undisturbed
+    ended = until("the reply to end", lambda: [end for end in seat.model.reply_ends() if end > started.time])[0]
+    check(ended - started.time >= seconds and is_undisturbed(), "the turn was interrupted")

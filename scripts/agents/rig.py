@@ -1,0 +1,110 @@
+"""A scratch HOME with its own tmux server, mock model and agent-watch state."""
+
+import itertools
+import json
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinds import Kind
+from model import Model
+from waiting import check, until
+
+LAUNCH = Path(__file__).with_name("launch")
+
+
+@dataclass(frozen=True)
+class Setup:
+    name: str
+    hooks: bool
+    tmux: bool = True
+    other_theme: bool = False
+    daemon: bool = False  # Codex's shared daemon, which copies 400 MB into the HOME.
+
+
+@dataclass(frozen=True)
+class Notice:
+    name: str
+    message: str
+
+    @property
+    def line(self) -> str:
+        return f"[watch:{self.name}] {self.message}"
+
+
+class Rig:
+    def __init__(self, kind: Kind, setup: Setup, state: Path, prefix: Path, binary: Path) -> None:
+        self.kind, self.setup, self.state, self.prefix = kind, setup, state, prefix
+        self.project = state / "home/project"
+        self.socket = state / "tmux.sock"
+        self.model = Model(state)
+        self._numbers = itertools.count(1)
+        self.env = {
+            "HOME": str(state / "home"),
+            "PATH": f"{binary.parent}:{prefix}/node_modules/.bin:{os.environ['PATH']}",
+            "LANG": "C.UTF-8",
+            "AGENT_WATCH_SCHEDULER": "embedded",
+            "PASS_ENV": "AGENT_WATCH_SCHEDULER",
+            "NO_TMUX": "" if setup.tmux else "1",
+            "THEME": kind.other_theme if setup.other_theme else "",
+        }
+        self.project.mkdir(parents=True)
+
+    def run(self, *command: str | Path, allow: tuple[int, ...] = (0,)) -> str:
+        done = subprocess.run(
+            command, env=self.env, cwd=self.project, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+        check(done.returncode in allow, f"{' '.join(map(str, command))}: exit {done.returncode}: {done.stderr}")
+        return done.stdout
+
+    def tmux(self, *arguments: str) -> str:
+        return self.run("tmux", "-u", "-S", self.socket, *arguments)
+
+    def watch(self, *arguments: str | Path) -> str:
+        return self.run("agent-watch", *arguments, allow=(0, 3))
+
+    def launch(self, session: str) -> str:
+        """Starts an agent, and returns its pane."""
+        launch = [str(part) for part in (LAUNCH, self.prefix, self.kind.name, self.state, session)]
+        flags = []
+        if self.kind.name == "codex":
+            flags = ["--dangerously-bypass-hook-trust"] * self.setup.hooks + ["--no-daemon"] * (not self.setup.daemon)
+        if self.setup.hooks:
+            self.run(launch[0], "--configure", *launch[1:])
+            self.watch("setup", self.kind.name)
+        return self.run(*launch, *flags).strip()
+
+    def unique(self, word: str) -> str:
+        return f"{word}-{next(self._numbers):04}"
+
+    def notice(self, message: str = "the build is green") -> Notice:
+        return Notice(self.unique("w"), message)
+
+    def is_held(self, notice: Notice) -> bool:
+        return notice.name in json.dumps(json.loads(self.watch("status", "--json", "--read-only"))["held"])
+
+    def await_log(self, notice: Notice, pattern: str) -> None:
+        until(f"{pattern!r} in the log of {notice.name}", lambda: re.search(pattern, self.watch("log", notice.name)))
+
+    def state_of(self, name: str) -> str | None:
+        watches = json.loads(self.watch("list", "--all", "--json", "--read-only"))
+        return next((watch["state"] for watch in watches if watch["name"] == name), None)
+
+    def processes(self) -> list[str]:
+        """The command lines of the agent-watch processes that have this HOME."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            try:
+                named = (process / "comm").read_text().startswith("agent-watch")
+                if named and f"HOME={self.env['HOME']}\0".encode() in (process / "environ").read_bytes():
+                    found.append((process / "cmdline").read_text().replace("\0", " "))
+            except OSError:
+                continue  # It has ended, or is another user's.
+        return found
+
+    def close(self) -> None:
+        self.watch("clear", "all", "--all-seats")
+        self.run("tmux", "-S", self.socket, "kill-server", allow=(0, 1))
+        until("every agent-watch process to end", lambda: not self.processes())

@@ -1,0 +1,240 @@
+"""The rows. Each yields once for every notice or case that came out right: its delay, if it was held."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import obstacles
+from obstacles import Obstacle
+from seat import Seat
+from waiting import check, throughout, until
+
+Results = Iterator[float | None]
+Play = Callable[[Seat, int], Results]
+
+PAYLOAD = "done $(touch pwned)"
+LONG_WAIT = 15 * 60
+
+
+def check_nothing_ran(seat: Seat) -> None:
+    check(not (seat.rig.project / "pwned").exists(), "the notice ran as a command")
+
+
+def idle(seat: Seat, count: int) -> Results:
+    notices = []
+    for _ in range(count):
+        notices.append(seat.arm(seat.rig.notice()))
+        seat.await_notice(notices[-1])
+    seat.check_once(*notices)
+    yield from [None] * count
+
+
+def burst(seat: Seat, count: int) -> Results:
+    path = seat.rig.project / seat.rig.unique("go")
+    notices = [seat.arm(seat.rig.notice(f"part {n} " + "is done " * 12 + "now"), path) for n in range(count)]
+    path.touch()
+    seat.check_once(*notices)
+    yield from [None] * count
+
+
+def held_by(obstacle: Obstacle) -> Play:
+    def trial(seat: Seat, number: int) -> float | None:
+        notice = seat.rig.notice(PAYLOAD)
+        with obstacle(seat, number) as is_intact:
+            seat.arm(notice)
+            # A route with no keystrokes need not hold it.
+            seat.rig.await_log(notice, "held|taken by|delivered")
+            throughout(1, is_intact, "the notice disturbed it")
+            was_held = seat.rig.is_held(notice)
+            released = time.time()
+        arrived = seat.await_notice(notice).time
+        seat.check_once(notice)
+        check_nothing_ran(seat)
+        # Where the turn goes on after the person's key, the prompt is free when the reply ends.
+        free = max(released, *(end for end in seat.model.reply_ends() if end < arrived))
+        return arrived - free if was_held else None
+
+    return lambda seat, count: (trial(seat, number) for number in range(count))
+
+
+def widths(seat: Seat, count: int) -> Results:
+    for width in [40, 200, 60, 80][:count]:
+        seat.rig.tmux("resize-window", "-t", seat.pane, "-x", str(width), "-y", "30")
+        seat.settle()
+        yield from held_by(obstacles.draft)(seat, 1)
+    seat.rig.tmux("resize-window", "-t", seat.pane, "-x", "120", "-y", "40")
+    seat.settle()
+
+
+def copy_mode(seat: Seat, _count: int) -> Results:
+    seat.rig.tmux("copy-mode", "-t", seat.pane)
+    seat.check_once(seat.arm(seat.rig.notice()))
+    seat.rig.tmux("send-keys", "-t", seat.pane, "-X", "cancel")
+    yield None
+
+
+def odd_text(seat: Seat, count: int) -> Results:
+    texts = ["-n ends with;", "!touch pwned", "ask @some", "/quit", "costs $HOME", "a path\\", 'é 世界 <a> & "b"']
+    for text in texts[:count]:
+        seat.check_once(seat.arm(seat.rig.notice(text)))
+        check_nothing_ran(seat)
+        yield None
+
+
+def stopped(seat: Seat, _count: int) -> Results:
+    notice = seat.rig.notice()
+    with obstacles.turn(seat, 0):
+        seat.arm(notice)
+        until("a hold", lambda: seat.rig.is_held(notice))
+        seat.rig.watch("stop", notice.name)
+    throughout(3, lambda: not seat.model.told(notice.name), "a stopped watch woke the agent")
+    yield None
+
+
+def waits(seconds: int) -> Play:
+    def play(seat: Seat, _count: int) -> Results:
+        notice = seat.rig.notice()
+        path = seat.arm_itself(notice)
+        before = len(seat.model.requests())
+        throughout(seconds, lambda: len(seat.model.requests()) == before, "the agent made a request as it waited")
+        path.touch()
+        seat.check_once(notice)
+        throughout(2, lambda: len(seat.model.requests()) == before + 1, "the wake took more than one request")
+        if seat.rig.setup.hooks:
+            seat.rig.await_log(notice, "received")
+        yield None
+
+    return play
+
+
+def own_watch_during(obstacle: Obstacle) -> Play:
+    """The agent's own watch names its conversation, so it may take another route than one armed from outside."""
+
+    def play(seat: Seat, _count: int) -> Results:
+        notice = seat.rig.notice()
+        path = seat.arm_itself(notice)
+        with obstacle(seat, 0) as is_intact:
+            path.touch()
+            throughout(2, is_intact, "the notice disturbed it")
+        seat.check_once(notice)
+        yield None
+
+    return play
+
+
+def after_escape(seat: Seat, _count: int) -> Results:
+    notice = seat.rig.notice()
+    path = seat.arm_itself(notice)
+    started = seat.say("MOCK_SLOW=30")
+    seat.await_screen(r"Step 2\.\n(?!(.*\n)*.*Mock reply)")
+    seat.press(*seat.kind.interrupt)
+    seat.settle()
+    check(time.time() - started.time < 30, "Esc did not end the turn")
+    path.touch()
+    seat.check_once(notice)
+    yield None
+
+
+def quiet_match(seat: Seat, _count: int) -> Results:
+    name, line = seat.rig.unique("log"), seat.rig.unique("ERROR")
+    log = seat.rig.project / name
+    log.touch()
+    seat.run_tool(f"agent-watch add --name {name} --file {log} --pattern ERROR")
+    before = len(seat.model.requests())
+    log.write_text(line + "\n")
+    until("the match", lambda: line in seat.rig.watch("matches", name))
+    throughout(2, lambda: len(seat.model.requests()) == before, "a match without --wake started a turn")
+    first = seat.say("next")
+    seat.settle()
+    seat.say("and the one after")
+    seat.settle()
+    check(seat.model.told(line) == [first], f"the match came {len(seat.model.told(line))} times, or in a later turn")
+    seat.rig.watch("stop", name)
+    yield None
+
+
+def two_agents(first: Seat, _count: int) -> Results:
+    seats = [first, Seat(first.rig, "b")]
+    notices = [seat.rig.notice() for seat in seats]
+    paths = [seat.arm_itself(notice) for seat, notice in zip(seats, notices, strict=True)]
+    for path in paths:
+        path.touch()
+    for seat, notice in zip(seats, notices, strict=True):
+        seat.check_once(notice)
+        yield None
+    seats[1].quit()
+
+
+def sandbox(seat: Seat, _count: int) -> Results:
+    name = seat.rig.unique("w")
+    seat.say(f"MOCK_RUN{{agent-watch start --name {name} --when-path / --message x}}")
+    until("the tool's result", lambda: seat.model.requests()[-1].tool_result)
+    check("approval" in str(seat.model.requests()[-1].tool_result), "the model was not told that approval is needed")
+    check(seat.rig.state_of(name) is None, "a watch was armed from the sandbox")
+    seat.settle()
+    yield None
+
+
+def after_quit(seat: Seat, count: int) -> Results:
+    rig = seat.rig
+    notices = [rig.notice(PAYLOAD) for _ in range(count)]
+    seat.arm_itself(notices[0])
+    for notice in notices[1:]:
+        if rig.setup.tmux:
+            seat.arm(notice, rig.project / notice.name)
+        else:
+            seat.arm_itself(notice)
+    seat.run_tool("touch quiet.log && agent-watch add --name follower --file quiet.log --pattern x")
+    seat.quit()
+    before = len(seat.model.requests())
+    for number, notice in enumerate(notices):
+        if number % 2:
+            seat.press("sleep 1", "Enter")  # A line typed now would be run by the shell afterwards.
+        (rig.project / notice.name).touch()
+        rig.await_log(notice, "in the inbox")
+        seat.await_shell()
+        seat.settle()
+        check_nothing_ran(seat)
+        check(notice.name in rig.watch("inbox", "--all-seats", "--peek"), f"{notice.name} is not in the inbox")
+        check(len(seat.model.requests()) == before, "a turn began after the agent had quit")
+        yield None
+    until("the agent's line watch to end", lambda: rig.state_of("follower") == "seat-gone", 90)
+    until("every agent-watch process to end", lambda: not rig.processes(), 10)
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    play: Play
+    setups: str
+    count: int = 1
+    quick_count: int = 1
+    agents: str = "claude codex pi opencode"
+
+
+WITH_DIALOGS = "claude codex opencode"
+ROWS = [
+    Row("idle", idle, "plain hooks", 100, 5),
+    Row("permission", held_by(obstacles.permission), "plain hooks", 10, 2, WITH_DIALOGS),
+    Row("question", held_by(obstacles.question), "plain hooks", 10, 1, WITH_DIALOGS),
+    Row("menu", held_by(obstacles.menu), "plain hooks", 10),
+    Row("draft", held_by(obstacles.draft), "plain hooks", 10),
+    Row("shell-mode", held_by(obstacles.shell_mode), "plain hooks", 10),
+    Row("turn", held_by(obstacles.turn), "plain hooks", 10),
+    Row("burst", burst, "plain hooks", 30, 30),
+    Row("widths", widths, "plain theme", 4, 2),
+    Row("copy-mode", copy_mode, "plain"),
+    Row("odd-text", odd_text, "plain hooks", 7, 3),
+    Row("stopped", stopped, "plain hooks"),
+    Row("own-watch", waits(3), "plain hooks outside daemon"),
+    Row("own-draft", own_watch_during(obstacles.draft), "plain hooks outside daemon"),
+    Row("own-turn", own_watch_during(obstacles.turn), "hooks outside daemon"),
+    Row("own-permission", own_watch_during(obstacles.permission), "theme outside daemon", agents=WITH_DIALOGS),
+    Row("escape", after_escape, "plain hooks daemon"),
+    Row("quiet-match", quiet_match, "hooks outside daemon"),
+    Row("sandbox", sandbox, "plain daemon", agents="codex"),
+    Row("two-agents", two_agents, "hooks outside daemon"),
+    Row("long-wait", waits(LONG_WAIT), "outside"),
+    # Last, because it leaves no agent.
+    Row("quit", after_quit, "plain hooks outside daemon", 10, 2),
+]

@@ -1,0 +1,104 @@
+"""One running agent, driven as a person would drive it."""
+
+import re
+import time
+from pathlib import Path
+
+from model import GREETING, Request
+from rig import Notice, Rig
+from waiting import check, until
+
+STILL = 0.4  # A screen that has not changed for this many seconds has no spinner on it.
+
+
+class Seat:
+    def __init__(self, rig: Rig, session: str) -> None:
+        self.rig, self.kind, self.model, self.session = rig, rig.kind, rig.model, session
+        self.pane = rig.launch(session)
+        self.settle()
+        self.say(GREETING + session)
+        self.settle()
+
+    def screen(self) -> str:
+        return self.rig.tmux("capture-pane", "-p", "-t", self.pane)
+
+    def shows(self, pattern: str) -> bool:
+        return re.search(pattern, self.screen(), re.MULTILINE) is not None
+
+    def await_screen(self, pattern: str) -> None:
+        until(f"{pattern!r} on the screen", lambda: self.shows(pattern))
+
+    def press(self, *keys: str) -> None:
+        for index, key in enumerate(keys):
+            if index:
+                time.sleep(0.2)  # Escape and a key right after it would be read as one.
+            self.rig.tmux("send-keys", "-t", self.pane, key)
+
+    def paste(self, text: str, then: str = "") -> None:
+        keys = f"\x1b[200~{text}\x1b[201~{then}"
+        self.rig.tmux("set-buffer", "-b", "person", keys, ";", "paste-buffer", "-dr", "-b", "person", "-t", self.pane)
+
+    def say(self, text: str) -> Request:
+        prompt = f"{text} ({self.rig.unique('prompt')})"
+        self.paste(prompt, then="\r")
+        return until(f"the model to get {prompt!r}", lambda: self.model.told(prompt))[0]
+
+    def command(self, text: str) -> None:
+        """Types a slash command."""
+        self.paste(text)
+        self.settle()
+        self.press("Enter")
+
+    def settle(self) -> None:
+        """Waits for the turn to end."""
+        last, since = "", time.monotonic()
+
+        def is_still() -> bool:
+            nonlocal last, since
+            if (screen := self.screen()) != last or self.model.is_replying():
+                last, since = screen, time.monotonic()
+            return time.monotonic() - since > STILL
+
+        until("the agent to be idle", is_still, 60)
+
+    def run_tool(self, command: str) -> None:
+        """Has the agent run a command in a turn of its own. Codex needs approval to leave its sandbox."""
+        asks = self.kind.name == "codex"
+        asked = self.say(f"MOCK_{'ASK' if asks else 'RUN'}{{{command}}}")
+        if asks and self.kind.permission:
+            self.await_screen(self.kind.permission)
+            self.press("Enter")
+        until("the tool's result", lambda: any(r.tool_result and r.time > asked.time for r in self.model.requests()))
+        self.settle()
+
+    def arm(self, notice: Notice, when_path: Path = Path("/")) -> Notice:
+        """Arms a watch from outside. By default it is met at once."""
+        seat = ["--session", self.session, "--socket", str(self.rig.socket)]
+        self.rig.watch("start", "--name", notice.name, *seat, "--when-path", when_path, f"--message={notice.message}")
+        return notice
+
+    def arm_itself(self, notice: Notice) -> Path:
+        """Has the agent arm a watch, and returns the path that meets it."""
+        path = self.rig.project / notice.name
+        self.run_tool(f"agent-watch start --name {notice.name} --when-path {path} --message '{notice.message}'")
+        check(self.rig.state_of(notice.name) == "armed", "the agent's command armed nothing")
+        return path
+
+    def await_notice(self, notice: Notice) -> Request:
+        return until(f"the model to get {notice.line!r}", lambda: self.model.told(notice.line))[0]
+
+    def check_once(self, *notices: Notice) -> None:
+        for notice in notices:
+            self.await_notice(notice)
+        self.settle()
+        for notice in notices:
+            seats = [request.seat for request in self.model.told(notice.line)]
+            check(seats == [self.session], f"{notice.name} was for {self.session}, and went to {seats}")
+
+    def quit(self) -> None:
+        self.command(self.kind.quit_command)
+        self.await_shell()
+
+    def await_shell(self) -> None:
+        running = ["display-message", "-p", "-t", self.pane, "#{pane_current_command}"]
+        until("the shell's prompt", lambda: self.rig.tmux(*running).strip() == "bash")
