@@ -1,3 +1,11 @@
-fn main() {
-    println!("Hello, world!");
+mod app;
+mod cli;
+mod domain;
+mod store;
+mod sys;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    cli::run().unwrap_or_else(|error| cli::fail(&error))
 }

@@ -6,6 +6,7 @@ use regex_automata::meta::{Cache, Regex};
 
 use super::pattern::Pattern;
 use super::text::first_chars;
+use super::watch::Lines;
 
 pub struct Matcher {
     pattern: Regex,
@@ -15,7 +16,12 @@ pub struct Matcher {
 }
 
 impl Matcher {
-    pub fn new(pattern: &Pattern, excludes: &[Pattern], match_chars: usize) -> Result<Self, String> {
+    /// None for a watch without a pattern.
+    pub fn of(lines: &Lines) -> Result<Option<Self>, String> {
+        lines.pattern.as_ref().map(|pattern| Self::new(pattern, &lines.excludes, lines.limits.match_chars)).transpose()
+    }
+
+    fn new(pattern: &Pattern, excludes: &[Pattern], match_chars: usize) -> Result<Self, String> {
         let pattern = pattern.compile()?;
         let excludes = excludes.iter().map(Pattern::compile).collect::<Result<_, _>>()?;
         Ok(Self { cache: pattern.create_cache(), pattern, excludes, match_chars })
@@ -66,8 +72,26 @@ mod tests {
     use crate::domain::text::without_escapes;
 
     const MATCH_CHARS: usize = 24;
-    const PATTERNS: [&str; 9] = ["error", "^ERROR.*full$", r"r\s+f", "[^x]+é", "^$", r"\Afull|R\z", r"\bfull\b", "x*", "(?s)R.f"];
-    const WORDS: [&str; 16] = ["ERROR", "ERR", "OR", " ", "full", "skip", "é", "😀", "\u{a0d}", "\n", "\r", "\r\n", "\0", "\x1b[31m", "\x1b]0;", "xxxxxxxxxxx"];
+    const PATTERNS: [&str; 9] =
+        ["error", "^ERROR.*full$", r"r\s+f", "[^x]+é", "^$", r"\Afull|R\z", r"\bfull\b", "x*", "(?s)R.f"];
+    const WORDS: [&str; 16] = [
+        "ERROR",
+        "ERR",
+        "OR",
+        " ",
+        "full",
+        "skip",
+        "é",
+        "😀",
+        "\u{a0d}",
+        "\n",
+        "\r",
+        "\r\n",
+        "\0",
+        "\x1b[31m",
+        "\x1b]0;",
+        "xxxxxxxxxxx",
+    ];
 
     /// The contract, one line at a time.
     fn reference(text: &str, pattern: &str) -> Vec<String> {

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::harvest::SAMPLE_LINES;
 use super::name::Name;
 use super::seat::{Address, ProcessId};
 use super::time::Millis;
-use super::watch::WatchId;
+use super::watch::{Watch, WatchId};
 use super::word_enum;
 
 const MAX_ATTEMPTS: u32 = 3;
@@ -64,6 +65,14 @@ impl Content {
     pub fn note(text: impl Into<String>) -> Self {
         Self::new(Class::TerminalLog, text)
     }
+
+    /// Adds the matches of a later notice.
+    pub fn absorb(&mut self, later: &Self) {
+        if later.matches > 0 {
+            self.matches += later.matches;
+            self.output.extend(later.output.iter().take(SAMPLE_LINES.saturating_sub(self.output.len())).cloned());
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -96,14 +105,24 @@ pub struct Transit {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// A sender's exit 0 or 2. With `keep` it stays in the inbox as well.
-    Sent { rc: i32, detail: String, keep: bool },
+    Sent {
+        rc: i32,
+        detail: String,
+        keep: bool,
+    },
     /// A hook or `inbox` printed it.
-    Taken(&'static str),
+    Taken {
+        route: &'static str,
+        wakes: bool,
+    },
     /// Nothing was sent, and it can go later.
     Held(String),
     /// Nothing was sent, and nothing will be.
     Left(String),
-    Failed { rc: i32, detail: String },
+    Failed {
+        rc: i32,
+        detail: String,
+    },
     Unknown(String),
 }
 
@@ -114,6 +133,18 @@ impl Outcome {
 }
 
 impl Notice {
+    /// It has no id until it is stored.
+    pub fn new(watch: &Watch, content: Content, since: Millis) -> Self {
+        let (address, transit) = (watch.address.clone(), Transit { since, ..Transit::default() });
+        Self { id: 0, watch_id: watch.id, watch: watch.name.clone(), stage: Stage::Waiting, address, content, transit }
+    }
+
+    /// Whether a reader loses nothing if the two become one.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        let both_match = self.content.matches > 0 && other.content.matches > 0;
+        (self.watch_id, self.stage) == (other.watch_id, other.stage) && (both_match || self.content == other.content)
+    }
+
     /// How much it adds to the count of unread matches and notices.
     pub fn weight(&self) -> u64 {
         self.content.matches.max(1)
@@ -129,13 +160,19 @@ impl Notice {
             Outcome::Sent { rc, detail, keep: true } => {
                 (Stage::Left, format!("delivered (rc={rc}): {detail}; {NO_RECEIPT}; it also stays in the inbox"))
             }
-            Outcome::Sent { rc, detail, .. } => (Stage::Delivered, format!("delivered (rc={rc}): {detail}; {NO_RECEIPT}")),
-            Outcome::Taken(route) => (Stage::Delivered, format!("taken by {route}")),
+            Outcome::Sent { rc, detail, .. } => {
+                (Stage::Delivered, format!("delivered (rc={rc}): {detail}; {NO_RECEIPT}"))
+            }
+            Outcome::Taken { route, .. } => (Stage::Delivered, format!("taken by {route}")),
             Outcome::Held(reason) => (Stage::Pending, format!("held: {reason}")),
             Outcome::Left(reason) => (Stage::Left, format!("left in the inbox: {reason}")),
             Outcome::Failed { rc, detail } => self.fail(*rc, detail),
-            Outcome::Unknown(reason) if self.transit.received => (Stage::Delivered, format!("{reason}, after the receipt")),
-            Outcome::Unknown(reason) => (Stage::Unknown, format!("delivery unknown: {reason}; it is never resent, and stays in the inbox")),
+            Outcome::Unknown(reason) if self.transit.received => {
+                (Stage::Delivered, format!("{reason}, after the receipt"))
+            }
+            Outcome::Unknown(reason) => {
+                (Stage::Unknown, format!("delivery unknown: {reason}; it is never resent, and stays in the inbox"))
+            }
         };
         let withdrawn = self.transit.retracted && matches!(stage, Stage::Pending | Stage::Left);
         self.stage = if withdrawn { Stage::Retracted } else { stage };
@@ -151,7 +188,8 @@ impl Notice {
     fn fail(&mut self, rc: i32, detail: &str) -> (Stage, String) {
         self.transit.attempts += 1;
         if self.has_failed_for_good() {
-            let line = format!("delivery failed rc={rc} after {MAX_ATTEMPTS} attempts: {detail}; it stays in the inbox");
+            let line =
+                format!("delivery failed rc={rc} after {MAX_ATTEMPTS} attempts: {detail}; it stays in the inbox");
             return (Stage::Left, line);
         }
         (Stage::Pending, format!("attempt {} failed rc={rc}: {detail}", self.transit.attempts))

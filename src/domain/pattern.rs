@@ -33,7 +33,8 @@ impl Pattern {
         }
         let mut parser = regex_syntax::ParserBuilder::new().case_insensitive(!self.case_sensitive).build();
         let hir = parser.parse(&self.source).map_err(|error| refuse(&explain(&error)))?;
-        let hir = within_a_line(hir).ok_or_else(|| refuse(&"matching is per line, so it can never match a line end"))?;
+        let hir =
+            within_a_line(hir).ok_or_else(|| refuse(&"matching is per line, so it can never match a line end"))?;
         Regex::builder().build_from_hir(&hir).map_err(|_| refuse(&"it is too large; use smaller repetition counts"))
     }
 }
@@ -89,7 +90,9 @@ mod tests {
 
     #[test]
     fn literals_say_their_own_case_and_print_as_they_are_read() {
-        for (text, printed) in [("a", "/a/i"), ("/a/", "/a/"), ("/a/i", "/a/i"), ("/var/log", "//var/log/i"), ("/", "///i")] {
+        for (text, printed) in
+            [("a", "/a/i"), ("/a/", "/a/"), ("/a/i", "/a/i"), ("/var/log", "//var/log/i"), ("/", "///i")]
+        {
             let pattern = Pattern::new(text, false);
             assert_eq!(pattern.to_string(), printed);
             assert_eq!(Pattern::new(printed, true), pattern);
@@ -98,7 +101,14 @@ mod tests {
 
     #[test]
     fn refusals_name_the_cause() {
-        let cases = [("a(?!b)", "--exclude"), (r"(a)\1", "--exclude"), ("(a", "unclosed group"), ("", "empty"), (r"a\nb", "per line"), (r"(\w{999}){999}", "too large")];
+        let cases = [
+            ("a(?!b)", "--exclude"),
+            (r"(a)\1", "--exclude"),
+            ("(a", "unclosed group"),
+            ("", "empty"),
+            (r"a\nb", "per line"),
+            (r"(\w{999}){999}", "too large"),
+        ];
         for (text, cause) in cases {
             let error = Pattern::new(text, false).compile().unwrap_err();
             assert!(error.contains(cause), "{error}");

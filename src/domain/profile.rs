@@ -107,12 +107,15 @@ impl Profile {
 
     /// The `profiles` table of the settings.
     pub fn overrides(table: toml::Value) -> Result<BTreeMap<String, Self>, String> {
-        let profiles: BTreeMap<String, Self> = table.try_into().map_err(|error| error.to_string().replace('\n', " "))?;
+        let profiles: BTreeMap<String, Self> =
+            table.try_into().map_err(|error| error.to_string().replace('\n', " "))?;
         for (name, profile) in &profiles {
             for rule in &profile.rules {
                 let blank = Screen::default();
                 if rule.checks(&blank).next().is_none() {
-                    return Err(format!("a rule of `{name}` needs one of screen, solid, cursor, colours, title, status"));
+                    return Err(format!(
+                        "a rule of `{name}` needs one of screen, solid, cursor, colours, title, status"
+                    ));
                 }
                 if let Some(error) = rule.checks(&blank).find_map(|(pattern, _)| pattern.regex().as_ref().err()) {
                     return Err(format!("a rule of `{name}` has a bad pattern: {error}"));
@@ -186,7 +189,8 @@ mod tests {
 
     #[test]
     fn a_rule_without_evidence_or_with_a_bad_pattern_is_refused() {
-        for (rule, cause) in [("", "needs one of"), ("screen = '('", "bad pattern"), ("colour = 'x'", "unknown field")] {
+        for (rule, cause) in [("", "needs one of"), ("screen = '('", "bad pattern"), ("colour = 'x'", "unknown field")]
+        {
             let faults = Settings::parse(&format!("[[profiles.x.rules]]\nstate = 'ready'\n{rule}")).faults;
             assert!(faults[0].contains(cause), "{faults:?}");
         }

@@ -118,9 +118,7 @@ impl Caller {
     }
 
     pub fn sits_at(&self, seat: &Seat) -> bool {
-        self.is_in_pane_of(seat)
-            || self.is_in_conversation_of(seat)
-            || (!self.has_seat() && seat.is_shared_inbox())
+        self.is_in_pane_of(seat) || self.is_in_conversation_of(seat) || (!self.has_seat() && seat.is_shared_inbox())
     }
 }
 

@@ -7,8 +7,7 @@ use regex::Regex;
 
 /// Terminal escape sequences. None spans a line end, so a cut-off one swallows no later line.
 pub static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\r\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
-        .expect("a valid pattern")
+    Regex::new(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\r\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?").expect("a valid pattern")
 });
 
 pub fn without_escapes(text: &str) -> Cow<'_, str> {

@@ -10,7 +10,8 @@ use super::name::Name;
 use super::notice::{Class, Content};
 use super::pattern::Pattern;
 use super::seat::{Address, ProcessId};
-use super::time::{Millis, SECOND, Uptime};
+use super::text::{clip, one_line};
+use super::time::{Millis, SECOND, Uptime, format_span};
 use super::word_enum;
 
 word_enum!(State {
@@ -131,7 +132,7 @@ pub struct Checkpoint {
 }
 
 /// How a watch ends: its state, the reason for its log, and its last notice.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Ending {
     pub state: State,
     pub why: String,
@@ -190,6 +191,22 @@ impl Spec {
 }
 
 impl Watch {
+    pub fn dropped_matches(&self) -> u64 {
+        self.spec.lines().map_or(0, |lines| self.progress.matches.saturating_sub(lines.limits.max_matches as u64))
+    }
+
+    pub fn summary(&self) -> String {
+        let Self { spec, address, .. } = self;
+        let interval = spec.condition().map(|condition| format!(", interval {}", format_span(condition.interval)));
+        let (source, timeout) = (clip(&one_line(&spec.source.to_string()), 200), format_span(spec.timeout));
+        format!(
+            "{source}{}, timeout {timeout}, seat {}, scheduler {}",
+            interval.unwrap_or_default(),
+            address.seat,
+            address.scheduler
+        )
+    }
+
     /// Whether a tick that was due has not started for three intervals of awake time.
     pub fn is_overdue(&self, now: Uptime) -> bool {
         let idle = now.since(self.progress.seen);

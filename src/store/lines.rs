@@ -20,7 +20,10 @@ impl Store {
     /// Adds the lines, and drops the oldest beyond their limit.
     pub fn shelve(&self, watch: WatchId, shelf: Shelf, at: Millis, lines: &LastLines) -> Result<()> {
         for text in lines.iter() {
-            self.execute("INSERT INTO lines (watch_id, shelf, at, text) VALUES (?, ?, ?, ?)", params![watch, shelf.word(), at, text])?;
+            self.execute(
+                "INSERT INTO lines (watch_id, shelf, at, text) VALUES (?, ?, ?, ?)",
+                params![watch, shelf.word(), at, text],
+            )?;
         }
         self.execute(
             "DELETE FROM lines WHERE watch_id = ?1 AND shelf = ?2 AND id <= (

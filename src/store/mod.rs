@@ -61,7 +61,8 @@ impl Store {
         if fs::metadata(path)?.len() == 0 {
             bail!("the store {shown} {DAMAGED}");
         }
-        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        let db =
+            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         db.busy_timeout(BUSY_TIMEOUT)?;
         // Otherwise every tick, being the last to close, would checkpoint and sync.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -83,6 +84,10 @@ impl Store {
         let store = Self { db: Connection::open_in_memory()?, wal: PathBuf::new() };
         store.migrate()?;
         Ok(store)
+    }
+
+    pub fn is_stand_in(&self) -> bool {
+        self.wal.as_os_str().is_empty()
     }
 
     fn format(&self) -> rusqlite::Result<usize> {
@@ -124,7 +129,12 @@ impl Store {
         Ok(self.db.prepare_cached(sql)?.execute(params)?)
     }
 
-    fn select<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+    fn select<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
         Ok(self.db.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
     }
 
@@ -138,7 +148,9 @@ pub fn remedy(error: &anyhow::Error) -> Option<&'static str> {
     let error = error.downcast_ref::<rusqlite::Error>()?;
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => Some(DAMAGED),
-        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Some("cannot be written; check that its disk has room"),
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            Some("cannot be written; check that its disk has room")
+        }
         Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => Some("cannot be written; check its permissions"),
         Some(_) => None,
     }

@@ -12,7 +12,9 @@ const KEPT_DELIVERED: i64 = 8;
 
 impl Store {
     fn notices_where(&self, filter: &str, params: impl Params) -> Result<Vec<Notice>> {
-        let sql = format!("SELECT id, watch_id, watch, stage, address, content, transit FROM notices WHERE {filter} ORDER BY id");
+        let sql = format!(
+            "SELECT id, watch_id, watch, stage, address, content, transit FROM notices WHERE {filter} ORDER BY id"
+        );
         self.select(&sql, params, |row| {
             Ok(Notice {
                 id: row.get(0)?,
@@ -49,7 +51,16 @@ impl Store {
         self.execute(
             "INSERT OR REPLACE INTO notices (id, watch_id, watch, stage, seat, transit, address, content)
              VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?)",
-            params![id, watch_id, watch.as_str(), stage.word(), address.seat.key(), to_json(transit)?, to_json(address)?, to_json(content)?],
+            params![
+                id,
+                watch_id,
+                watch.as_str(),
+                stage.word(),
+                address.seat.key(),
+                to_json(transit)?,
+                to_json(address)?,
+                to_json(content)?
+            ],
         )?;
         if matches!(stage, Stage::Delivered | Stage::Retracted) {
             self.execute(

@@ -5,7 +5,7 @@ use rusqlite::{Params, params};
 
 use super::{Store, json, to_json, word};
 use crate::domain::name::Name;
-use crate::domain::watch::{Watch, WatchId};
+use crate::domain::watch::{State, Watch, WatchId};
 
 impl Store {
     fn watches_where(&self, filter: &str, params: impl Params) -> Result<Vec<Watch>> {
@@ -26,8 +26,13 @@ impl Store {
         self.watches_where("true ORDER BY name", [])
     }
 
-    pub fn armed_watches(&self) -> Result<Vec<Watch>> {
-        self.watches_where("state = 'armed'", [])
+    /// Those that have not ended.
+    pub fn live_watches(&self) -> Result<Vec<Watch>> {
+        self.watches_where("state IN ('armed', 'stale')", [])
+    }
+
+    pub fn armed_watch(&self, id: WatchId) -> Result<Option<Watch>> {
+        Ok(self.watch(id)?.filter(|watch| watch.state == State::Armed))
     }
 
     pub fn watch(&self, id: WatchId) -> Result<Option<Watch>> {
@@ -38,12 +43,20 @@ impl Store {
         Ok(self.watches_where("name = ?", [name.as_str()])?.pop())
     }
 
-    pub fn count_armed_conditions(&self) -> Result<usize> {
-        self.count("SELECT count(*) FROM watches WHERE state = 'armed' AND kind = 'condition'", [])
+    pub fn count_armed_conditions(&self, except: &Name) -> Result<usize> {
+        self.count(
+            "SELECT count(*) FROM watches WHERE state = 'armed' AND kind = 'condition'
+             AND id IS NOT (SELECT id FROM watches WHERE name = ?)",
+            [except.as_str()],
+        )
     }
 
-    pub fn count_armed_line_watches(&self, seat: &str) -> Result<usize> {
-        self.count("SELECT count(*) FROM watches WHERE state = 'armed' AND kind IN ('file', 'command') AND seat = ?", [seat])
+    /// The others at the seat of this one.
+    pub fn count_armed_line_watches(&self, beside: &Watch) -> Result<usize> {
+        self.count(
+            "SELECT count(*) FROM watches WHERE state = 'armed' AND kind IN ('file', 'command') AND seat = ? AND name <> ?",
+            [&beside.address.seat.key(), beside.name.as_str()],
+        )
     }
 
     /// Takes the place of an earlier record of its name, whose log and notices stay.

@@ -90,11 +90,19 @@ impl Manager {
     }
 
     /// While the manager executes itself anew it is off the bus, so such a call is made again.
-    fn send<R: DeserializeOwned + Type>(&self, path: &str, interface: &str, method: &str, body: &(impl Serialize + DynamicType)) -> zbus::Result<R> {
+    fn send<R: DeserializeOwned + Type>(
+        &self,
+        path: &str,
+        interface: &str,
+        method: &str,
+        body: &(impl Serialize + DynamicType),
+    ) -> zbus::Result<R> {
         let deadline = clock::awake() + PATIENCE - 500;
         loop {
             match self.connection.call_method(Some(SYSTEMD), path, Some(interface), method, body) {
-                Err(error) if is_away(&error) && self.runtime.join("systemd").exists() && clock::awake() < deadline => clock::sleep(50),
+                Err(error) if is_away(&error) && self.runtime.join("systemd").exists() && clock::awake() < deadline => {
+                    clock::sleep(50)
+                }
                 reply => return reply?.body().deserialize(),
             }
         }
@@ -115,7 +123,8 @@ impl Manager {
 
     pub fn property(&self, unit: &Unit, name: &str) -> Result<OwnedValue> {
         let body = ("org.freedesktop.systemd1.Unit", name);
-        self.send(unit.path.as_str(), "org.freedesktop.DBus.Properties", "Get", &body).map_err(|error| self.explain(error))
+        self.send(unit.path.as_str(), "org.freedesktop.DBus.Properties", "Get", &body)
+            .map_err(|error| self.explain(error))
     }
 
     pub fn start_transient(&self, name: &str, properties: &Properties, aux: &[(&str, &Properties)]) -> Result<()> {

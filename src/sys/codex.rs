@@ -6,8 +6,10 @@ use std::process::Command;
 use serde::Deserialize;
 
 use super::agents::{Agent, program_name};
+use super::caller::Found;
+use super::occupant;
 use super::process::{self, Process};
-use super::tmux::PaneInfo;
+use super::tmux::{self, PaneInfo, Tmux};
 use crate::domain::profile::Verdict;
 use crate::domain::seat::{Conversation, Environment};
 
@@ -31,8 +33,29 @@ pub fn is_in_sandbox() -> bool {
     first.first().is_some_and(|program| program_name(program) == "codex-linux-sandbox")
 }
 
+/// Under the daemon, finds the terminal program and the pane of the calling conversation, if only one can be it.
+pub fn locate(found: &mut Found, env: &Environment) {
+    let daemon = found.agent.as_ref().filter(|_| found.under_daemon);
+    let Some((daemon, conversation)) = daemon.zip(found.caller.conversation.as_mut()) else { return };
+    let clients = clients(daemon);
+    let place = |client: &Agent| {
+        let Some((socket, _)) = client.process.variable("TMUX").and_then(|value| tmux::server_of(&value)) else {
+            return (clients.len() == 1).then_some((client.process.id, None));
+        };
+        let (tmux, id) = (Tmux { socket: &socket, env }, client.process.variable("TMUX_PANE")?);
+        let (pane, capture) = tmux.capture(&tmux.panes().ok()?.into_iter().find(|pane| pane.id.id == id)?.id).ok()?;
+        let shows =
+            may_show(daemon, &conversation.id, &pane, occupant::verdict(client, &pane, &capture), clients.len() == 1);
+        shows.then_some((client.process.id, Some((socket, pane.id))))
+    };
+    if let [(process, pane)] = &clients.iter().filter_map(place).collect::<Vec<_>>()[..] {
+        (conversation.process, found.caller.agent) = (Some(*process), Some(*process));
+        (found.socket, found.caller.pane) = pane.clone().unzip();
+    }
+}
+
 /// The terminal programs that are attached to the daemon.
-pub fn clients<'a>(daemon: &Agent<'a>) -> Vec<Agent<'a>> {
+fn clients<'a>(daemon: &Agent<'a>) -> Vec<Agent<'a>> {
     if !has_argument(&daemon.process, "--managed-daemon") {
         return Vec::new();
     }
@@ -44,7 +67,7 @@ pub fn clients<'a>(daemon: &Agent<'a>) -> Vec<Agent<'a>> {
 
 /// Whether a client's pane can be the one whose turn is running this command.
 /// Among several clients, its title must also have the name that Codex gave the thread.
-pub fn may_show(daemon: &Agent, thread: &str, pane: &PaneInfo, verdict: Verdict, only_client: bool) -> bool {
+fn may_show(daemon: &Agent, thread: &str, pane: &PaneInfo, verdict: Verdict, only_client: bool) -> bool {
     let titled = || thread_name(daemon, thread).is_some_and(|name| pane.title.contains(&format!("{name} |")));
     verdict != Verdict::Ready && (only_client || titled())
 }

@@ -18,7 +18,7 @@ const OVERDUE: Millis = 4 * MINUTE;
 
 type Changes = Vec<(String, String, String)>;
 
-word_enum!(Meta { Absent = "absent", Alive = "alive", Dead = "dead" });
+word_enum!(Meta { Absent = "absent", Alive = "alive", Dead = "dead", Unknown = "unknown" });
 
 fn unit_file(paths: &Paths, unit: &str) -> PathBuf {
     paths.config_home.join("systemd/user").join(unit)

@@ -11,7 +11,8 @@ use super::tmux::{self, PaneInfo};
 use crate::domain::profile::{Profile, Verdict};
 use crate::domain::seat::Pane;
 
-const SHELLS: [&str; 13] = ["sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "mksh", "csh", "tcsh", "nu", "elvish", "xonsh"];
+const SHELLS: [&str; 13] =
+    ["sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "mksh", "csh", "tcsh", "nu", "elvish", "xonsh"];
 
 pub enum Occupant<'a> {
     Agent(Agent<'a>),
@@ -76,7 +77,11 @@ fn reads_commands(arguments: &[String]) -> bool {
     loop {
         rest = match rest {
             [] => return true,
-            [flag, _, more @ ..] if ["--rcfile", "--init-file", "-o", "-O", "+o", "+O", "-C"].contains(&flag.as_str()) => more,
+            [flag, _, more @ ..]
+                if ["--rcfile", "--init-file", "-o", "-O", "+o", "+O", "-C"].contains(&flag.as_str()) =>
+            {
+                more
+            }
             [flag, more @ ..] if flag.starts_with("--") => more,
             [flags, ..] if flags.starts_with('-') && flags.contains('s') => return true,
             [flags, more @ ..] if flags.starts_with(['-', '+']) => more,

@@ -86,7 +86,12 @@ impl Run<'_> {
             }
         };
         let [stdout, stderr] = &streams;
-        Ok(Finished { status, stdout: stdout.text(), stderr: stderr.text(), stdout_digest: stdout.digest.unwrap_or_default() })
+        Ok(Finished {
+            status,
+            stdout: stdout.text(),
+            stderr: stderr.text(),
+            stdout_digest: stdout.digest.unwrap_or_default(),
+        })
     }
 
     fn stdin(&self) -> io::Result<Stdio> {

@@ -4,7 +4,9 @@ use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use tmux_interface::{CapturePane, DeleteBuffer, DisplayMessage, IfShell, ListPanes, LoadBuffer, PasteBuffer, TmuxCommand};
+use tmux_interface::{
+    CapturePane, DeleteBuffer, DisplayMessage, IfShell, ListPanes, LoadBuffer, PasteBuffer, TmuxCommand,
+};
 
 use super::process::Process;
 use super::run::Run;
@@ -49,9 +51,37 @@ pub struct PaneInfo {
 }
 
 impl PaneInfo {
+    /// A target is a pane id, or an exact `session[:window[.pane]]`. tmux itself would match a prefix.
+    pub fn is_named_by(&self, target: &str) -> bool {
+        let (session, place) = target.split_once(':').unwrap_or((target, ""));
+        let is_window = |window: &str| window == self.window_index || window == self.window_name;
+        let is_pane = |(window, pane): (&str, &str)| is_window(window) && (pane == self.index || pane == self.id.id);
+        let is_place = place.is_empty() || is_window(place) || place.rsplit_once('.').is_some_and(is_pane);
+        target == self.id.id || (session == self.session && is_place)
+    }
+
     fn parse(line: &str) -> Option<Self> {
         let fields: Vec<_> = line.splitn(18, '\t').collect();
-        let [server, version, id, pid, tty, dead, input_off, window_active, active, window_index, index, visible, x, y, session_id, session, window_name, title] = fields[..]
+        let [
+            server,
+            version,
+            id,
+            pid,
+            tty,
+            dead,
+            input_off,
+            window_active,
+            active,
+            window_index,
+            index,
+            visible,
+            x,
+            y,
+            session_id,
+            session,
+            window_name,
+            title,
+        ] = fields[..]
         else {
             return None;
         };
@@ -112,7 +142,8 @@ pub struct Tmux<'a> {
 impl Tmux<'_> {
     fn run<'c>(&self, commands: impl IntoIterator<Item = TmuxCommand<'c>>, input: &[u8]) -> Result<String, Error> {
         let client = tmux_interface::Tmux::new().force_utf8().socket_path(self.socket.to_string_lossy().into_owned());
-        let mut command = commands.into_iter().fold(client, |client, command| client.add_command(command)).into_command();
+        let mut command =
+            commands.into_iter().fold(client, |client, command| client.add_command(command)).into_command();
         command.env("PATH", &self.env["PATH"]);
         let run = Run { input, keep_bytes: 16 << 20, ..Run::within(PATIENCE) };
         let finished = run.run(&mut command).map_err(Error::Missing)?;
@@ -144,14 +175,16 @@ impl Tmux<'_> {
     pub fn paste(&self, pane: &PaneInfo, bytes: &[u8]) -> Result<bool, Error> {
         let buffer = format!("agent-watch-{}", std::process::id());
         let delete = || DeleteBuffer::new().buffer_name(&buffer).build();
-        let mut paste = PasteBuffer::new().delete().no_replacement().buffer_name(&buffer).target_pane(&pane.id.id).build();
+        let mut paste =
+            PasteBuffer::new().delete().no_replacement().buffer_name(&buffer).target_pane(&pane.id.id).build();
         if escapes_pastes(&pane.version) {
             paste.push_flag("-S");
         }
         // Pasting into a dead pane crashes tmux 3.3a, so the same command checks for that.
         let changed = format!("#{{||:#{{pane_dead}},#{{!=:#{{pane_pid}},{}}}}}", pane.pid);
         let give_up = format!("{} ; display-message -p changed", delete().to_vec().join(" "));
-        let mut guarded = IfShell::new().not_execute().target_pane(&pane.id.id).shell_command(changed).command(give_up).build();
+        let mut guarded =
+            IfShell::new().not_execute().target_pane(&pane.id.id).shell_command(changed).command(give_up).build();
         guarded.push_param(paste.to_vec().join(" "));
         let output = self.run([LoadBuffer::new().buffer_name(&buffer).path("-").build(), guarded], bytes);
         if matches!(output, Err(Error::Refused(_))) {

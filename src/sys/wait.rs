@@ -64,7 +64,8 @@ impl Changes {
     /// Forgets what has happened so far, and watches just these. Says whether all of them can be.
     pub fn watch<'a>(&mut self, paths: impl IntoIterator<Item = (&'a Path, WatchMask)>) -> bool {
         let Some(inotify) = &mut self.inotify else { return false };
-        let added: Vec<_> = paths.into_iter().map(|(path, mask)| inotify.watches().add(path, mask | WatchMask::MASK_ADD)).collect();
+        let added: Vec<_> =
+            paths.into_iter().map(|(path, mask)| inotify.watches().add(path, mask | WatchMask::MASK_ADD)).collect();
         let complete = added.iter().all(Result::is_ok);
         let before = std::mem::replace(&mut self.watched, added.into_iter().flatten().collect());
         for old in before.into_iter().filter(|old| !self.watched.contains(old)) {

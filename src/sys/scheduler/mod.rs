@@ -5,6 +5,7 @@ pub mod supervisor;
 mod systemd;
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -28,6 +29,17 @@ pub trait Scheduler {
     /// Which of these watches it is still running.
     fn running(&self, watches: &[&Watch]) -> Result<HashSet<WatchId>>;
     fn start_courier(&self, seat: &str) -> Result<()>;
+}
+
+pub fn booted_with_systemd() -> bool {
+    Path::new("/run/systemd/system").is_dir()
+}
+
+/// Unless the user lingers, the manager ends at the last logout, and its transient units with it.
+pub fn logout_warning() -> Option<&'static str> {
+    let user = variable("USER").or_else(|| variable("LOGNAME"));
+    let lingers = user.is_some_and(|user| Path::new("/var/lib/systemd/linger").join(user).exists());
+    (!lingers).then_some("watches end at logout, as lingering is off; to keep them, run `loginctl enable-linger`")
 }
 
 // Live units and supervisors start later releases with these words and variables.

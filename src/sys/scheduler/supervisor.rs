@@ -32,7 +32,8 @@ pub fn run(paths: &Paths) -> Result<()> {
     let (job, deadline) = (Job::own()?, given::<Millis>(DEADLINE_VARIABLE)?);
     reaper::adopt_orphans()?;
     let orders = std::io::stdin().as_fd().try_clone_to_owned()?.into();
-    let mut supervisor = Supervisor { paths, orders, terminated: Signals::termination()?, stopping: false, tick_wanted: false };
+    let mut supervisor =
+        Supervisor { paths, orders, terminated: Signals::termination()?, stopping: false, tick_wanted: false };
     match given(INTERVAL_VARIABLE) {
         Ok(interval) => supervisor.tick_every(interval, deadline),
         Err(_) => supervisor.work(Role::Follow),

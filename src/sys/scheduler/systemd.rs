@@ -55,7 +55,12 @@ impl Systemd {
         vec![("Description", description.into()), ("CollectMode", "inactive-or-failed".into())]
     }
 
-    fn service(&self, role: Role, description: String, variables: impl IntoIterator<Item = (&'static str, String)>) -> Properties<'static> {
+    fn service(
+        &self,
+        role: Role,
+        description: String,
+        variables: impl IntoIterator<Item = (&'static str, String)>,
+    ) -> Properties<'static> {
         let variables = environment(&self.paths, SchedulerKind::Systemd.word(), variables);
         let variables: Vec<_> = variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let start = vec![(self.paths.exe.to_string_lossy().into_owned(), role.arguments().to_vec(), false)];

@@ -115,7 +115,8 @@ impl Builtin<'_> {
     fn print(&self, sight: &Sight, notices: &[Notice]) -> Outcome {
         let line = format!("\r\n{}\r\n", wake_message(notices, true));
         let seat = &self.address.seat;
-        let keep = seat.conversation.is_some() || seat.pane().is_some_and(|pane| pane.had_agent)
+        let keep = seat.conversation.is_some()
+            || seat.pane().is_some_and(|pane| pane.had_agent)
             || notices.iter().any(|notice| notice.transit.saw_agent);
         match terminal(&sight.pane).and_then(|mut terminal| terminal.write_all(line.as_bytes())) {
             Ok(()) => Outcome::Sent { rc: 0, detail: "printed on the terminal of a shell".into(), keep },
@@ -160,7 +161,9 @@ fn press(sight: &Sight, keys: &str) -> Result<(), Outcome> {
 
 fn has_unread_line(sight: &Sight) -> bool {
     // A terminal that has hung up is ready too, but holds nothing.
-    terminal(&sight.pane).is_ok_and(|terminal| wait::is_ready(&terminal) && rustix::io::ioctl_fionread(&terminal).is_ok_and(|bytes| bytes > 0))
+    terminal(&sight.pane).is_ok_and(|terminal| {
+        wait::is_ready(&terminal) && rustix::io::ioctl_fionread(&terminal).is_ok_and(|bytes| bytes > 0)
+    })
 }
 
 fn discard_input(sight: &Sight) {

@@ -5,8 +5,8 @@ mod external;
 
 use std::process::Command;
 
-pub use builtin::Builtin;
-pub use external::External;
+use builtin::Builtin;
+use external::External;
 
 use super::occupant::{self, Occupant};
 use super::run::Run;
@@ -22,6 +22,14 @@ pub trait Sender {
     /// How many of these notices it takes at once.
     fn batch(&self, notices: &[Notice]) -> usize;
     fn send(&self, notices: &[Notice]) -> Outcome;
+}
+
+/// An external sender is told a session, so a seat without one has the built-in sender.
+pub fn of<'a>(address: &'a Address, profiles: &'a [Profile]) -> Box<dyn Sender + 'a> {
+    match (&address.sender, &address.seat.tmux) {
+        (Some(program), Some(seat)) => Box::new(External { program, address, seat }),
+        _ => Box::new(Builtin { address, profiles }),
+    }
 }
 
 /// A seat's pane at one moment.
@@ -42,7 +50,9 @@ impl<'a> Sight<'a> {
         Some(tmux.capture(&address.seat.pane()?.id).map(|(pane, capture)| {
             let occupant = Occupant::of(&pane, profiles);
             let reading = match &occupant {
-                Occupant::Agent(agent) => Some((agent.profile.name.as_str(), occupant::verdict(agent, &pane, &capture))),
+                Occupant::Agent(agent) => {
+                    Some((agent.profile.name.as_str(), occupant::verdict(agent, &pane, &capture)))
+                }
                 _ => None,
             };
             Self { tmux, pane, capture, occupant, reading }

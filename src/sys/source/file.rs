@@ -36,8 +36,12 @@ impl FileSource {
     pub fn first_checkpoint(path: &Path, lines: &Lines, from_start: bool, retry: bool) -> Result<Checkpoint> {
         let read_until = rotation::newest_birth(path);
         let file = match open_regular(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound && retry => return Ok(Checkpoint { read_until, ..Checkpoint::default() }),
-            Err(error) if error.kind() == ErrorKind::NotFound => anyhow::bail!("{} does not exist; to wait for it, add --retry", path.display()),
+            Err(error) if error.kind() == ErrorKind::NotFound && retry => {
+                return Ok(Checkpoint { read_until, ..Checkpoint::default() });
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                anyhow::bail!("{} does not exist; to wait for it, add --retry", path.display())
+            }
             opened => opened.with_context(|| format!("cannot follow {}", path.display()))?,
         };
         let position = if from_start { 0 } else { file.metadata()?.len() };
@@ -52,7 +56,9 @@ impl FileSource {
         let found = unmoved.or_else(|| rotation::find(path, checkpoint)).or_else(renumbered);
         let line_start = checkpoint.position - checkpoint.unfinished;
         Ok(Self {
-            current: found.map(|file| Generation::new(file, framer(lines), line_start, checkpoint.after_cr)).transpose()?,
+            current: found
+                .map(|file| Generation::new(file, framer(lines), line_start, checkpoint.after_cr))
+                .transpose()?,
             replaced: None,
             read_until: checkpoint.read_until,
             path: path.into(),
@@ -76,10 +82,13 @@ impl FileSource {
     /// To be called before reading: whatever changes afterwards makes `fd` readable.
     pub fn listen(&mut self) {
         let open = self.current.iter().chain(self.replaced.iter().map(|(replaced, _)| replaced));
-        let open: Vec<PathBuf> = open.map(|generation| format!("/proc/self/fd/{}", generation.file.as_raw_fd()).into()).collect();
+        let open: Vec<PathBuf> =
+            open.map(|generation| format!("/proc/self/fd/{}", generation.file.as_raw_fd()).into()).collect();
         let target = link_target(&self.path);
         let files = open.iter().chain([&self.path]).map(|file| (file.as_path(), WatchMask::MODIFY));
-        let folders = [&self.path, &target].into_iter().filter_map(|file| file.ancestors().skip(1).find(|folder| folder.exists()));
+        let folders = [&self.path, &target]
+            .into_iter()
+            .filter_map(|file| file.ancestors().skip(1).find(|folder| folder.exists()));
         self.changes.watch(folders.map(|folder| (folder, WatchMask::CREATE | WatchMask::MOVED_TO)).chain(files));
     }
 
@@ -96,7 +105,9 @@ impl FileSource {
         let Some(block) = current.peek(&mut self.buffer)? else { return self.recover(sink).map(|()| true) };
         // With nothing read yet, there is no text by which to notice that the log was rotated.
         let is_fresh_log = current.position == 0 && is_named(&self.path, current);
-        if let Some(missed) = is_fresh_log.then(|| rotation::next_unread(&self.path, self.read_until, current.inode)).flatten() {
+        if let Some(missed) =
+            is_fresh_log.then(|| rotation::next_unread(&self.path, self.read_until, current.inode)).flatten()
+        {
             return self.begin(missed).map(|()| true);
         }
         if block.is_empty() {
@@ -151,7 +162,8 @@ impl FileSource {
         let (born, inode) = self.current.as_ref().map_or((0, 0), |current| (current.born, current.inode));
         let read_until = self.read_until.max(born);
         let has_text = |file: &File| self.current.is_none() || file.metadata().is_ok_and(|metadata| metadata.len() > 0);
-        let next = rotation::next_unread(&self.path, read_until, inode).or_else(|| open_regular(&self.path).ok().filter(has_text));
+        let next = rotation::next_unread(&self.path, read_until, inode)
+            .or_else(|| open_regular(&self.path).ok().filter(has_text));
         let Some(next) = next else { return Ok(false) };
         if self.backlog() > 0 {
             return Ok(true);

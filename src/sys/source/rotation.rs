@@ -19,7 +19,9 @@ fn siblings(log: &Path, chosen: impl Fn(&str, &str) -> bool) -> Vec<Sibling> {
     let log = link_target(log);
     let (Some(folder), Some(name)) = (log.parent(), log.file_name()) else { return Vec::new() };
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let named = entries.filter(|entry| entry.file_name() != name && chosen(&name.to_string_lossy(), &entry.file_name().to_string_lossy()));
+    let named = entries.filter(|entry| {
+        entry.file_name() != name && chosen(&name.to_string_lossy(), &entry.file_name().to_string_lossy())
+    });
     let mut siblings: Vec<_> = named
         .filter_map(|entry| {
             let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
@@ -33,7 +35,10 @@ fn siblings(log: &Path, chosen: impl Fn(&str, &str) -> bool) -> Vec<Sibling> {
 /// `app.log.1` or `app.log-20260131`, but not `app.log.1.gz` or `app.log.err`.
 fn is_rotated(log: &str, name: &str) -> bool {
     let suffix = name.strip_prefix(log).and_then(|rest| rest.strip_prefix(['.', '-', '_']));
-    suffix.is_some_and(|suffix| suffix.starts_with(|c: char| c.is_ascii_digit()) && suffix.chars().all(|c| c.is_ascii_digit() || "-_.:T".contains(c)))
+    suffix.is_some_and(|suffix| {
+        suffix.starts_with(|c: char| c.is_ascii_digit())
+            && suffix.chars().all(|c| c.is_ascii_digit() || "-_.:T".contains(c))
+    })
 }
 
 pub fn newest_birth(log: &Path) -> u64 {
@@ -56,7 +61,9 @@ pub fn find(log: &Path, checkpoint: &Checkpoint) -> Option<File> {
 
 /// The oldest rotated file that was made after `read_until`: a generation that came and went unseen.
 pub fn next_unread(log: &Path, read_until: u64, known_inode: u64) -> Option<File> {
-    let unread = siblings(log, is_rotated).into_iter().filter(|sibling| sibling.born > read_until && sibling.inode != known_inode);
+    let unread = siblings(log, is_rotated)
+        .into_iter()
+        .filter(|sibling| sibling.born > read_until && sibling.inode != known_inode);
     // A copy whose original is not truncated yet is read there.
     let is_still_in_log = |copy: &File| {
         let copied = head(copy);

@@ -88,7 +88,9 @@ impl World {
                 File::create(&self.log).unwrap();
             }
             Event::Look => while self.source.read(&mut |lines| self.read.push_str(lines)).unwrap() {},
-            Event::Restart => self.source = FileSource::open(&self.log, &self.lines, &self.source.checkpoint()).unwrap(),
+            Event::Restart => {
+                self.source = FileSource::open(&self.log, &self.lines, &self.source.checkpoint()).unwrap()
+            }
         }
     }
 }
