@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::fd::OwnedFd;
 
-use rustix::process::{Pid, PidfdFlags, getpgid, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::clock::BOOT;
 use crate::domain::seat::ProcessId;
@@ -49,7 +49,8 @@ impl Process {
 
     /// The members of a process group, oldest first.
     pub fn in_group(group: i32) -> Vec<Self> {
-        let is_member = |&pid: &i32| getpgid(Pid::from_raw(pid)).is_ok_and(|found| Pid::as_raw(Some(found)) == group);
+        // SAFETY: it takes and gives plain numbers. rustix's would panic on group 0, which a kernel thread has.
+        let is_member = |&pid: &i32| unsafe { libc::getpgid(pid) } == group;
         let mut members: Vec<_> = pids().filter(is_member).filter_map(Self::read).collect();
         members.sort_by_key(|member| member.id.started);
         members
