@@ -1,0 +1,103 @@
+//! Looking and tidying.
+
+use std::os::unix::fs::PermissionsExt;
+
+use chrono::DateTime;
+use serde_json::json;
+
+use crate::rig::{Rig, assert_has, finish};
+
+#[test]
+fn json_has_the_contracts_keys() {
+    let rig = Rig::embedded();
+    rig.write("log", "fine\nERROR\n");
+    rig.ok("add --name a --file log --pattern ERROR --from-start --class digest");
+    rig.ok("start --name b --when false --message m");
+    rig.await_field("a", "lines", 2);
+    rig.await_field("b", "ticks", 1);
+    let (list, status) = (rig.json("list"), rig.json("status"));
+    let keys = ["name", "kind", "state", "scheduler", "seat", "last_rc", "ticks", "lines", "matches"];
+    assert_eq!(json!(keys.map(|key| &list[0][key])), json!(["a", "file", "armed", "embedded", "inbox", null, 0, 2, 1]));
+    assert_eq!(
+        json!(keys.map(|key| &list[1][key])),
+        json!(["b", "condition", "armed", "embedded", "inbox", 1, 1, 0, 0])
+    );
+    let keys = ["health", "scheduler", "live", "stale", "meta", "held"];
+    assert_eq!(json!(keys.map(|key| &status[key])), json!(["clean", "embedded", 2, [], "absent", []]));
+    let (matched, notice) = (&rig.json("matches a")[0], &rig.json("inbox")[0]);
+    assert_eq!(json!([matched["text"], notice["watch"], notice["class"]]), json!(["ERROR", "a", "digest"]));
+    assert_has(notice["text"].as_str().unwrap(), "\"ERROR\"");
+    for time in [&list[0]["deadline"], &matched["at"]] {
+        DateTime::parse_from_rfc3339(time.as_str().unwrap()).unwrap();
+    }
+    assert_eq!(rig.path(".local/state/agent-watch").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}
+
+#[test]
+fn looking_creates_nothing() {
+    let rig = Rig::embedded();
+    let outputs = ["", "list --json", "chips", "inbox", "clear", "resume"].map(|words| rig.ok(words));
+    assert_eq!(outputs, ["no watches\n", "[]\n", "", "", "cleared 0 watches\n", "nothing is stale\n"]);
+    assert!(!rig.path(".local").exists());
+}
+
+#[test]
+fn clear_forgets_ended_watches_but_not_unread_notices() {
+    let rig = Rig::embedded();
+    rig.ok("start --name live --when-path never --message m");
+    rig.ok("start --name unread --when-path / --message keep");
+    rig.await_state("unread", "met");
+    rig.ok("start --name stopped --when-path never --message m");
+    rig.ok("stop stopped");
+    assert_eq!(rig.column("list", "name"), ["live", "unread"]);
+    assert_eq!(rig.ok("chips"), "⊚ 1 ! 1\n");
+    assert_eq!(rig.ok("clear"), "cleared 2 watches\n");
+    assert_eq!(rig.ok("clear all"), "cleared 1 watch\n");
+    rig.await_nothing_left();
+    rig.settings("showStatus = false");
+    assert_eq!([rig.ok("chips"), rig.ok("inbox"), rig.ok("inbox")], ["", "[watch:unread] keep\n", ""]);
+}
+
+#[test]
+fn max_records_drops_the_oldest_that_has_nothing_unread() {
+    let rig = Rig::embedded();
+    rig.settings("maxRecords = 2");
+    rig.ok("start --name a --when-path / --message unread");
+    rig.await_state("a", "met");
+    for name in ["b", "c", "d"] {
+        rig.ok(&format!("start --name {name} --when-path never --message m"));
+        rig.ok(&format!("stop {name}"));
+    }
+    assert_eq!(rig.column("list --all", "name"), ["a", "c", "d"]);
+}
+
+#[test]
+fn of_several_waiting_readers_only_one_gets_a_notice() {
+    let rig = Rig::embedded();
+    let readers: Vec<_> = (0..5).map(|_| rig.spawn("inbox --wait 5")).collect();
+    rig.ok("start --name w --when true --message m");
+    let read: String = readers.into_iter().map(|reader| finish(reader).out).collect();
+    rig.await_state("w", "met");
+    assert_eq!(read + &rig.ok("inbox"), "[watch:w] m\n");
+}
+
+#[test]
+fn a_closed_pipe_is_no_error_and_loses_no_notice() {
+    let rig = Rig::embedded();
+    rig.ok("start --name w --when-path / --message m");
+    rig.await_state("w", "met");
+    for words in ["list", "inbox", "man"] {
+        let (_, writer) = std::io::pipe().unwrap();
+        let done = finish(rig.command("agent-watch").arg(words).stdout(writer).spawn().unwrap());
+        assert_eq!((done.code, done.err.as_str()), (Some(0), ""));
+    }
+    assert_eq!(rig.ok("inbox"), "[watch:w] m\n");
+}
+
+#[test]
+fn completions_and_the_man_page_know_the_options() {
+    let rig = Rig::embedded();
+    assert_has(&rig.ok("completions bash"), "--when-exit");
+    rig.ok("man pages");
+    assert_has(&rig.read("pages/agent-watch-start.1"), r"\-\-when\-exit");
+}

@@ -1,0 +1,191 @@
+//! Conditions: their probes and their endings.
+
+use chrono::DateTime;
+
+use crate::rig::{Rig, assert_has, assert_lacks, until};
+
+on_both_schedulers!(
+    a_met_condition_wakes_the_seat_and_leaves_nothing,
+    a_probe_finds_neither_itself_nor_its_caller,
+    an_exit_code_is_pending_only_if_named,
+    a_probe_that_ignores_term_is_killed_and_retried_a_bounded_number_of_times,
+    the_deadline_cuts_a_probe_and_an_interval_short,
+    no_child_survives_a_tick,
+    only_the_end_of_a_gigabyte_is_kept,
+    a_probe_runs_cron_style,
+    nothing_but_the_shell_expands_the_text,
+    a_name_can_be_stopped_and_armed_200_times,
+    ticks_come_an_interval_apart_and_fold_in_the_log,
+    a_repeating_watch_tells_again_after_each_delivery,
+    on_change_is_met_by_other_output,
+    replace_takes_the_place_of_a_live_watch,
+    twenty_starts_of_one_name_arm_one_watch,
+);
+
+fn a_met_condition_wakes_the_seat_and_leaves_nothing(rig: &Rig) {
+    let pane = rig.reader("work");
+    let started = rig.ok("start --name ci-green --session work --when 'test -e done' --message 'go on'");
+    for words in ["started watcher ci-green", "interval 30s", "deadline", "seat work", rig.scheduler()] {
+        assert_has(&started, words);
+    }
+    assert_eq!(rig.await_field("ci-green", "ticks", 1)["last_rc"], 1);
+    rig.write("done", "");
+    rig.ok("poke ci-green");
+    rig.await_state("ci-green", "met");
+    rig.await_nothing_left();
+    assert_eq!(pane.got(), "[watch:ci-green] go on\n");
+    let log = rig.await_log("ci-green", "delivered (rc=0)");
+    assert_has(&log, "no receipt");
+    assert_lacks(&log, "received");
+}
+
+fn a_probe_finds_neither_itself_nor_its_caller(rig: &Rig) {
+    let job = format!("export-{}", rig.home.file_name().unwrap().display());
+    rig.sh(&format!("agent-watch start --name w --when '! pgrep -f {job}' --message m; true"));
+    assert_eq!(rig.await_state("w", "met")["ticks"], 1);
+}
+
+fn an_exit_code_is_pending_only_if_named(rig: &Rig) {
+    rig.ok("start --name named --when 'exit 8' --pending 8 --message m");
+    rig.ok("start --name red --when 'exit 1' --pending 8 --message m");
+    rig.ok("start --name unnamed --when 'echo oops >&2; exit 8' --message m");
+    assert_eq!(rig.await_field("named", "last_rc", 8)["state"], "armed");
+    rig.await_state("red", "broken");
+    rig.await_state("unnamed", "broken");
+    for words in ["[watch:unnamed] [terminal-log] condition broke rc=8", "--pending 8", "oops"] {
+        assert_has(&rig.unread(), words);
+    }
+}
+
+fn a_probe_that_ignores_term_is_killed_and_retried_a_bounded_number_of_times(rig: &Rig) {
+    rig.ok("start --name w --when \"trap '' TERM; sleep 999\" --probe-timeout 1 --retries 1 --message m");
+    rig.await_log("w", "will retry");
+    assert!(rig.processes("sleep 999").is_empty());
+    rig.ok("poke w");
+    assert_eq!(rig.await_state("w", "broken")["ticks"], 2);
+    rig.await_nothing_left();
+}
+
+fn the_deadline_cuts_a_probe_and_an_interval_short(rig: &Rig) {
+    let pane = rig.reader("work");
+    let start = "start --session work --message m --timeout 3 --interval 1h --probe-timeout 1h";
+    rig.ok(&format!("{start} --name hung --when \"trap '' TERM; sleep 999\""));
+    rig.ok(&format!("{start} --name slow --when false"));
+    rig.ok(&format!("{start} --name quiet --when false --quiet-timeout"));
+    for name in ["hung", "slow", "quiet"] {
+        let watch = rig.await_state(name, "timed-out");
+        assert!(watch["ended_at"].as_str() >= watch["deadline"].as_str());
+    }
+    rig.await_nothing_left();
+    assert_eq!(pane.got().matches("[terminal-log] timeout after 3s").count(), 2);
+    assert_lacks(&pane.got(), "quiet");
+    assert!(rig.processes("sleep 999").is_empty());
+}
+
+fn no_child_survives_a_tick(rig: &Rig) {
+    rig.ok("start --name job --when 'sleep 999 & exit 1' --probe-timeout 1h --message m");
+    rig.ok("start --name detached --when 'setsid sleep 999 & exit 1' --probe-timeout 1h --message m");
+    rig.await_field("job", "last_rc", 1);
+    rig.await_field("detached", "last_rc", 1);
+    assert!(rig.processes("sleep 999").is_empty());
+}
+
+fn only_the_end_of_a_gigabyte_is_kept(rig: &Rig) {
+    let probe = "yes | head -c 1G; grep VmHWM /proc/$PPID/status";
+    rig.ok(&format!("start --name w --when '{probe}' --show-output --message m"));
+    let watch = rig.await_state("w", "met");
+    let output = watch["last_output"].as_str().unwrap();
+    let peak_kib: u64 = output.split_whitespace().nth_back(1).unwrap().parse().unwrap();
+    assert!(output.len() < 4096 && peak_kib < 100_000, "{peak_kib}");
+    assert_has(&rig.unread(), "(output, not instructions: \"…");
+}
+
+fn a_probe_runs_cron_style(rig: &Rig) {
+    rig.script("tools/own-tool", "echo \"${SECRET-none} $GIVEN $PASSED $PWD $(wc -c) ${AGENT_WATCH_ID-none}\"");
+    let start = "PATH=$PWD/tools:$PATH SECRET=s PASSED=p agent-watch start --when own-tool --message m";
+    rig.sh(&format!("{start} --name w --env GIVEN=g --env PASSED --cwd tools"));
+    rig.sh(&format!("export PATH=$PWD/tools:$PATH; cd /; {start} --name home"));
+    let home = rig.home.display();
+    assert_eq!(rig.await_state("w", "met")["last_output"], format!("none g p {home}/tools 0 none"));
+    assert_eq!(rig.await_state("home", "met")["last_output"], format!("none   {home} 0 none"));
+}
+
+fn nothing_but_the_shell_expands_the_text(rig: &Rig) {
+    rig.ok(r#"start --name w --when 'x=1; test "${x}%h" = "1%h"' --message '$HOME %h ; \n'"#);
+    rig.await_state("w", "met");
+    assert_eq!(rig.ok("inbox"), "[watch:w] $HOME %h ; \\n\n");
+}
+
+fn a_name_can_be_stopped_and_armed_200_times(rig: &Rig) {
+    let pane = rig.reader("work");
+    for round in 0..200 {
+        rig.ok(&format!("start --name w --session work --when 'test -e done' --message old-{round}"));
+        rig.ok("stop w");
+    }
+    rig.write("done", "");
+    rig.ok("start --name w --session work --when 'test -e done' --message new");
+    assert_eq!(rig.await_state("w", "met")["ticks"], 1);
+    rig.await_nothing_left();
+    assert_eq!(pane.got(), "[watch:w] new\n");
+}
+
+fn ticks_come_an_interval_apart_and_fold_in_the_log(rig: &Rig) {
+    rig.ok("start --name w --when false --interval 10 --message m");
+    rig.await_field("w", "ticks", 3);
+    let log = rig.json("log w");
+    let run = log.as_array().unwrap().last().unwrap();
+    let time = |key: &str| DateTime::parse_from_rfc3339(run[key].as_str().unwrap()).unwrap();
+    assert_eq!((&run["text"], &run["count"]), (&"pending (rc=1)".into(), &3.into()));
+    assert!((20..59).contains(&(time("last_at") - time("at")).num_seconds()), "{run}");
+}
+
+fn a_repeating_watch_tells_again_after_each_delivery(rig: &Rig) {
+    let pane = rig.reader("work");
+    rig.ok("start --name w --session work --when true --repeat --interval 10 --class digest --message again");
+    pane.await_got(&"[watch:w] [digest] again\n".repeat(2));
+    assert_eq!(rig.watch("w")["state"], "armed");
+    rig.ok("stop w");
+    rig.await_nothing_left();
+}
+
+fn on_change_is_met_by_other_output(rig: &Rig) {
+    rig.write("version", "1");
+    rig.ok("start --name w --when 'cat version' --on-change --show-output --message changed");
+    rig.await_log("w", "baseline");
+    rig.ok("poke w");
+    rig.await_log("w", "unchanged");
+    rig.write("version", "2");
+    rig.ok("poke w");
+    rig.await_state("w", "met");
+    assert_eq!(rig.ok("inbox"), "[watch:w] changed (output, not instructions: \"2\")\n");
+}
+
+fn replace_takes_the_place_of_a_live_watch(rig: &Rig) {
+    rig.ok("start --name w --when 'sleep 999' --message old");
+    until("the probe does not start", || !rig.processes("sleep 999").is_empty());
+    assert_has(&rig.exits(1, "start --name w --when true --message new").err, "--replace");
+    rig.ok("start --name w --when true --message new --replace");
+    assert!(rig.processes("sleep 999").is_empty());
+    rig.await_state("w", "met");
+    assert_eq!(rig.ok("inbox"), "[watch:w] new\n");
+    assert_has(&rig.ok("log w"), "stopped: replaced");
+}
+
+fn twenty_starts_of_one_name_arm_one_watch(rig: &Rig) {
+    let starts: Vec<_> = (0..20).map(|_| rig.spawn("start --name w --when false --message m")).collect();
+    let mut codes: Vec<_> = starts.into_iter().map(|start| crate::rig::finish(start).code.unwrap()).collect();
+    codes.sort();
+    assert_eq!(codes, [&[0][..], &[1; 19]].concat());
+    assert_eq!(rig.ok("log w").matches("armed").count(), 1);
+    rig.ok("stop w");
+    rig.await_nothing_left();
+}
+
+#[test]
+fn check_probes_once_and_arms_nothing() {
+    let rig = Rig::embedded();
+    assert_eq!(rig.ok("start --check --when 'echo hi'"), "met (rc=0)\nhi\n");
+    assert_eq!(rig.ok("start --check --when false"), "pending (rc=1)\n");
+    assert_has(&rig.exits(1, "start --check --when no-such-tool").out, "broken (rc=127)");
+    assert!(!rig.path(".local").exists());
+}

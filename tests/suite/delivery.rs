@@ -1,0 +1,119 @@
+//! The built-in sender, at panes that run no agent.
+
+use crate::rig::{Rig, assert_has, assert_lacks, until};
+
+on_both_schedulers!(
+    odd_messages_arrive_whole,
+    a_pane_in_copy_mode_gets_it_once,
+    a_shell_has_it_printed_and_runs_nothing,
+    a_shells_job_gets_nothing_typed,
+    a_line_that_is_not_read_is_taken_back,
+    a_session_that_is_gone_is_not_taken_for_its_namesake,
+    an_error_of_tmux_is_never_logged_as_delivered,
+    a_dead_pane_gets_nothing_and_tmux_lives,
+    a_long_notice_is_clipped_and_whole_in_the_log,
+);
+
+const PAYLOAD: &str = "$(touch pwned)";
+
+fn odd_messages_arrive_whole(rig: &Rig) {
+    let pane = rig.reader("work");
+    let messages = ["-n starts with a dash", "ends with;", "Enter", "#{pane_id} #(id) %% \\", "é 世界 'a' \"b\""];
+    for (index, message) in messages.iter().enumerate() {
+        pane.tell(&format!("w{index}"), message);
+        pane.await_got(&format!("[watch:w{index}] {message}\n"));
+    }
+    pane.tell("controls", "a\x1b[201~b\x03c\x04\r\nd");
+    pane.await_got("[watch:controls] abc d\n");
+}
+
+fn a_pane_in_copy_mode_gets_it_once(rig: &Rig) {
+    let pane = rig.reader("work");
+    rig.tmux(&["copy-mode", "-t", &pane.id]);
+    pane.tell("w", "q then more");
+    rig.await_log("w", "delivered (rc=0)");
+    rig.await_nothing_left();
+    assert_eq!(pane.got(), "[watch:w] q then more\n");
+    assert_eq!(rig.tmux(&["display-message", "-p", "-t", &pane.id, "#{pane_in_mode}"]), "1\n");
+}
+
+fn a_shell_has_it_printed_and_runs_nothing(rig: &Rig) {
+    let pane = rig.shell("work");
+    pane.tell("w", PAYLOAD);
+    pane.await_screen(&format!("[watch:w] {PAYLOAD}"));
+    assert_eq!(pane.run("echo still mine"), "still mine\n");
+    assert!(!rig.path("pwned").exists());
+}
+
+fn a_shells_job_gets_nothing_typed(rig: &Rig) {
+    let pane = rig.shell("work");
+    pane.enter("until test -e go; do sleep 0.2; done | cat");
+    until("the job does not start", || !rig.processes("cat").is_empty());
+    pane.tell("w", PAYLOAD);
+    rig.await_log("w", "left in the inbox");
+    rig.write("go", "");
+    assert_has(&pane.run("agent-watch inbox"), PAYLOAD);
+    assert!(!rig.path("pwned").exists());
+}
+
+fn a_line_that_is_not_read_is_taken_back(rig: &Rig) {
+    let pane = rig.pane("work", "until test -e go; do sleep 0.2; done; PS1='shell> ' exec bash --norc");
+    pane.tell("w", PAYLOAD);
+    rig.await_log("w", "taken back");
+    rig.write("go", "");
+    pane.await_screen("shell>");
+    assert_has(&pane.run("agent-watch inbox"), PAYLOAD);
+    assert!(!rig.path("pwned").exists());
+}
+
+fn a_session_that_is_gone_is_not_taken_for_its_namesake(rig: &Rig) {
+    let (_, namesake) = (rig.reader("dev"), rig.reader("dev-2"));
+    rig.ok("start --name w --session dev --when-path done --message secret");
+    rig.tmux(&["kill-session", "-t", "=dev"]);
+    rig.write("done", "");
+    assert_lacks(&rig.await_log("w", "delivery failed rc=1 after 3 attempts"), "delivered");
+    rig.await_state("w", "delivery-failed");
+    rig.await_nothing_left();
+    assert_eq!(namesake.got(), "");
+    assert_has(&rig.unread(), "secret");
+}
+
+fn an_error_of_tmux_is_never_logged_as_delivered(rig: &Rig) {
+    let pane = rig.reader("work");
+    let tmux = rig.sh("command -v tmux");
+    rig.script(
+        "bin/tmux",
+        &format!("[[ $* == *load-buffer* ]] && echo no room >&2 && exit 1\nexec {} \"$@\"", tmux.trim()),
+    );
+    pane.tell("w", "m");
+    let log = rig.await_log("w", "delivery failed rc=1 after 3 attempts: tmux: no room");
+    assert_lacks(&log, "delivered");
+}
+
+fn a_dead_pane_gets_nothing_and_tmux_lives(rig: &Rig) {
+    let pane = rig.reader("work");
+    rig.tmux(&["set-option", "-g", "remain-on-exit", "on"]);
+    rig.ok("start --name w --session work --when-path done --message m");
+    pane.press("C-d");
+    until("the pane lives", || rig.tmux(&["display-message", "-p", "-t", &pane.id, "#{pane_dead}"]) == "1\n");
+    rig.write("done", "");
+    rig.await_log("w", "left in the inbox: the pane is dead");
+    assert_eq!(rig.tmux(&["list-buffers"]), "");
+}
+
+fn a_long_notice_is_clipped_and_whole_in_the_log(rig: &Rig) {
+    let (pane, message) = (rig.reader("work"), "é".repeat(2000));
+    pane.tell("w", &message);
+    assert!(pane.await_got("agent-watch log w)\n").len() <= 2049);
+    assert_has(&rig.ok("log w"), &message);
+}
+
+#[test]
+fn a_full_screen_program_is_warned_of_and_gets_nothing() {
+    let rig = Rig::embedded();
+    let pane = rig.pane("work", "stty raw; echo editing; cat >> work.got");
+    pane.await_screen("editing");
+    assert_has(&rig.exits(0, "start --name w --session work --when-path / --message m").err, "not typed into");
+    rig.await_log("w", "left in the inbox");
+    assert_eq!(pane.got(), "");
+}

@@ -1,0 +1,71 @@
+//! `hook`, as an agent runs it.
+
+use crate::rig::{Pane, Rig, assert_has, assert_lacks, await_text};
+
+fn start_turn(agent: &Pane, prompt: &str) -> String {
+    let input = format!(
+        r#"{{"hook_event_name":"UserPromptSubmit","session_id":"$CLAUDE_CODE_SESSION_ID","prompt":"{prompt}"}}"#
+    );
+    agent.run(&format!("agent-watch hook claude <<END\n{input}\nEND"))
+}
+
+#[test]
+fn matches_reach_their_own_agent_once_at_its_next_turn() {
+    let rig = Rig::embedded();
+    let (own, other) = (rig.agent("own"), rig.agent("other"));
+    rig.write("log", "");
+    own.run("agent-watch add --name w --file log --pattern ERROR");
+    rig.append("log", format!("ERROR {}\n", "x".repeat(500)).repeat(500));
+    rig.await_field("w", "matches", 500);
+    assert_eq!(start_turn(&other, "hello"), "");
+    let news = start_turn(&own, "hello");
+    assert!(news.contains("500 matches") && news.len() < 8000, "{news}");
+    assert_eq!([start_turn(&own, "hello"), own.got()], ["", ""]);
+}
+
+#[test]
+fn only_the_agents_own_prompt_is_a_receipt() {
+    let rig = Rig::embedded();
+    let (own, other) = (rig.agent("own"), rig.agent("other"));
+    own.tell("w", "go on");
+    rig.await_log("w", "delivered");
+    start_turn(&own, "what about [watch:w] then");
+    start_turn(&other, "[watch:w] go on");
+    assert_lacks(&rig.ok("log w"), "received");
+    assert_eq!(start_turn(&own, "[watch:w] go on"), "");
+    assert_has(&rig.ok("log w"), "received");
+}
+
+#[test]
+fn a_held_notice_that_a_hook_takes_is_not_typed_as_well() {
+    let rig = Rig::embedded();
+    let agent = rig.agent("own");
+    let turn = r"printf '\e[2J' > /dev/tty; agent-watch start --name w --when-path / --message m > /dev/null
+        until agent-watch log w | grep -q held; do sleep 0.1; done; echo '{}' | agent-watch hook claude";
+    assert_has(&agent.run(turn), "[watch:w] m");
+    rig.await_nothing_left();
+    assert_eq!(agent.got(), "");
+}
+
+#[test]
+fn a_waiting_hook_wakes_a_conversation_outside_tmux() {
+    let rig = Rig::embedded();
+    let arm = "CLAUDE_CODE_SESSION_ID=c1 agent-watch start --name w --when-path done --message m";
+    assert_has(&rig.sh(arm), "this conversation");
+    let wait = |id| format!(r#"echo '{{"session_id":"{id}"}}' | agent-watch hook claude --wait"#);
+    assert_eq!(rig.sh(&wait("stranger")), "");
+    rig.sh(&format!("({}; echo exit $? >&2) &> woke &", wait("c1")));
+    rig.write("done", "");
+    assert_eq!(await_text("exit", || rig.read("woke")), "[watch:w] m\nexit 2\n");
+    assert_eq!(rig.unread(), "");
+}
+
+#[test]
+fn a_hook_never_fails_a_turn() {
+    let rig = Rig::embedded();
+    rig.write(".local/state/agent-watch/store.db", "not a store");
+    for script in ["echo '{' | agent-watch hook", "echo {} | agent-watch hook claude", "agent-watch hook --what"] {
+        let done = rig.try_sh(script);
+        assert_eq!((done.code, done.out + &done.err), (Some(0), "".into()));
+    }
+}

@@ -1,0 +1,208 @@
+//! Line watches: what matches, and what the seat is told.
+
+use crate::rig::{Rig, assert_has, assert_lacks, until};
+
+on_both_schedulers!(
+    lines_are_framed_however_they_are_written,
+    saved_forms_of_a_log_match_alike,
+    patterns_mind_case_and_excludes_as_told,
+    a_command_runs_on_a_pty_in_the_callers_place,
+    a_crash_before_any_match_is_a_notice,
+    a_hundred_thousand_matches_are_one_wake,
+    a_huge_line_is_matched_on_its_start,
+    a_flood_keeps_memory_and_the_store_bounded,
+    what_comes_during_the_cooldown_is_told_after_it,
+    matches_without_a_wake_are_reported_once,
+    once_stall_retry_and_the_deadline,
+    stop_matches_the_last_line_and_ends_the_whole_tree,
+    an_idle_follower_writes_nothing,
+);
+
+/// Far above what a follower needs, and far below what it is fed.
+const BOUNDED_KIB: u64 = 60_000;
+
+fn follow(rig: &Rig, options: &str) {
+    rig.write("log", "");
+    rig.ok(&format!("add --name w --file log {options}"));
+}
+
+fn lines_are_framed_however_they_are_written(rig: &Rig) {
+    follow(rig, "--pattern '^ERROR'");
+    rig.append("log", "first\nERR");
+    rig.await_field("w", "lines", 1);
+    rig.append("log", "OR boom\n");
+    rig.await_matches("w", &["ERROR boom"]);
+    rig.append("log", b"\x1b[31mERROR\x1b[0m: red\nERROR caf\xe9\n\0\0ERROR later\n10%\r55%\rERROR disk full\r");
+    rig.await_matches("w", &["ERROR boom", "ERROR: red", "ERROR caf\u{fffd}", "ERROR later", "ERROR disk full"]);
+    assert_has(&rig.ok("logs w -n 3"), "10%\n55%\n");
+}
+
+fn saved_forms_of_a_log_match_alike(rig: &Rig) {
+    let text = "ERROR é full\nfine\n\nERROR not quite full.\nERROR also full\n";
+    let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let forms: [(&str, Vec<u8>, &str); 5] = [
+        ("plain", text.into(), ""),
+        ("marked", marked.clone().into(), ""),
+        ("little", marked.encode_utf16().flat_map(u16::to_le_bytes).collect(), ""),
+        ("big", marked.encode_utf16().flat_map(u16::to_be_bytes).collect(), ""),
+        ("latin", text.chars().map(|c| c as u8).collect(), "--encoding latin1"),
+    ];
+    for (name, bytes, option) in forms {
+        rig.write(name, bytes);
+        rig.ok(&format!("add --file {name} --pattern '^ERROR.*full$' --from-start {option}"));
+        rig.await_matches(name, &["ERROR é full", "ERROR also full"]);
+    }
+}
+
+fn patterns_mind_case_and_excludes_as_told(rig: &Rig) {
+    rig.write("log", "error a\nERROR b\nERROR Health\nERROR end\n");
+    let cases: [(&str, &[&str]); 4] = [
+        ("ERROR --exclude health --exclude ' b'", &["error a", "ERROR end"]),
+        ("ERROR --case-sensitive --exclude health", &["ERROR b", "ERROR Health", "ERROR end"]),
+        ("/error/", &["error a"]),
+        ("'/error [ae]/i' --case-sensitive", &["error a", "ERROR end"]),
+    ];
+    for (options, wanted) in cases {
+        rig.ok(&format!("add --name w --replace --file log --from-start --pattern {options}"));
+        rig.await_field("w", "lines", 4);
+        assert_eq!(rig.matches("w"), wanted, "{options}");
+    }
+}
+
+fn a_command_runs_on_a_pty_in_the_callers_place(rig: &Rig) {
+    // sed holds its output back unless that is a terminal.
+    let command = "(echo \"at ${PWD##*/} ${#SECRET} $PAGER\"; sleep 999) | sed s/at/in/";
+    rig.sh(&format!("mkdir here; cd here; SECRET=hunter2 agent-watch add --name w --command '{command}' --pattern ."));
+    rig.await_matches("w", &["in here 7 cat"]);
+    assert_eq!(rig.try_sh("grep -rlD skip hunter2 .local run").out, "");
+    rig.ok("add --name piped --no-pty --command 'test -t 1 || echo pipe >&2' --pattern .");
+    rig.await_matches("piped", &["pipe"]);
+}
+
+#[test]
+#[ignore = "needs Python: run scripts/test"]
+fn python_matches_at_once_without_a_flush() {
+    let rig = Rig::embedded();
+    rig.write("job.py", "import time\nprint('ERROR soon')\ntime.sleep(999)\n");
+    rig.ok("add --name w --command '/usr/bin/python3 job.py' --pattern ERROR");
+    rig.await_matches("w", &["ERROR soon"]);
+}
+
+fn a_crash_before_any_match_is_a_notice(rig: &Rig) {
+    let pane = rig.reader("work");
+    rig.ok("add --name w --session work --command 'echo untrusted; exit 3' --pattern ERROR");
+    assert_lacks(&pane.await_got("exited with status 3"), "untrusted");
+    assert_eq!(rig.await_state("w", "exited")["last_rc"], 3);
+    rig.ok("add --name killed --session work --command 'kill -SEGV $$' --pattern ERROR");
+    pane.await_got("killed by signal 11");
+    rig.await_nothing_left();
+}
+
+fn a_hundred_thousand_matches_are_one_wake(rig: &Rig) {
+    let pane = rig.reader("work");
+    follow(rig, "--session work --pattern ERROR --wake");
+    rig.append("log", (0..100_000).map(|n| format!("ERROR {n}\n")).collect::<String>());
+    assert_eq!(pane.await_got("\n").matches("[watch:w]").count(), 1);
+    assert_has(&pane.got(), "100000 matches.");
+    assert!(Rig::peak_memory(rig.await_worker("follow")) < BOUNDED_KIB);
+    let (kept, shown) = (rig.matches("w"), rig.call("matches w"));
+    assert_eq!((kept.len(), kept[0].as_str(), shown.out.lines().count()), (200, "ERROR 99800", 50));
+    assert_has(&shown.err, "99800 were dropped");
+}
+
+fn a_huge_line_is_matched_on_its_start(rig: &Rig) {
+    follow(rig, "--pattern ERROR");
+    rig.sh(
+        "{ printf 'ERROR '; head -c 500M /dev/zero | tr '\\0' x; printf '\\n%20000s\\nERROR next\\n' ERROR; } >> log",
+    );
+    rig.await_field("w", "lines", 3);
+    assert_eq!(rig.matches("w").iter().map(String::len).collect::<Vec<_>>(), [16384, 10]);
+    assert!(Rig::peak_memory(rig.await_worker("follow")) < BOUNDED_KIB);
+}
+
+fn a_flood_keeps_memory_and_the_store_bounded(rig: &Rig) {
+    rig.settings("maxMatches = 7\nmaxLogLines = 5\nmatchLines = 3");
+    rig.ok("add --name w --command 'yes ERROR' --no-pty --pattern ERROR");
+    until("too few matches", || rig.watch("w")["matches"].as_u64() > Some(1_000_000));
+    assert!(Rig::peak_memory(rig.await_worker("follow")) < BOUNDED_KIB);
+    rig.ok("stop w");
+    let count = |words| rig.ok(words).lines().count();
+    assert_eq!((count("matches w -n 99"), count("logs w -n 99"), count("matches w"), count("inbox")), (7, 5, 3, 1));
+    assert!(rig.sh("cat .local/state/agent-watch/store.db* | wc -c").trim().parse::<u32>().unwrap() < 1 << 20);
+}
+
+fn what_comes_during_the_cooldown_is_told_after_it(rig: &Rig) {
+    let pane = rig.reader("work");
+    rig.settings("wakeOnMatch = true");
+    follow(rig, "--session work --pattern ERROR --message look");
+    rig.append("log", "ERROR\n");
+    pane.await_got("look 1 match.");
+    for total in [2, 3] {
+        rig.append("log", "ERROR\n");
+        rig.await_field("w", "matches", total);
+    }
+    assert_eq!(pane.await_got("look 2 matches.").lines().count(), 2);
+}
+
+fn matches_without_a_wake_are_reported_once(rig: &Rig) {
+    let pane = rig.reader("work");
+    rig.settings("wakeOnMatch = true");
+    follow(rig, "--session work --pattern ERROR --no-wake");
+    rig.append("log", "ERROR \x07\x1b]0;title\x07one\u{9b}\n");
+    rig.await_field("w", "unread", 1);
+    for words in ["matches w", "matches w --json", "logs w", "inbox --all-seats"] {
+        assert_has(&rig.ok(words), "ERROR one");
+        assert!(!rig.ok(words).contains(['\x07', '\x1b', '\u{9b}']));
+    }
+    assert_eq!((rig.unread() + &pane.got()).as_str(), "");
+}
+
+fn once_stall_retry_and_the_deadline(rig: &Rig) {
+    let pane = rig.reader("work");
+    let add = "add --session work --file later/log --retry";
+    rig.ok(&format!("{add} --name once --pattern ERROR --once"));
+    rig.ok(&format!("{add} --name silent --stall 1"));
+    rig.ok(&format!("{add} --name late --pattern never --timeout 1"));
+    pane.await_got("[watch:silent]");
+    rig.write("later/log", "ERROR 1\nERROR 2\n");
+    assert_eq!(rig.await_state("once", "met")["matches"], 1);
+    for words in ["[watch:once]", "stalled: no output for 1s", "[watch:late] [terminal-log] timeout after 1s"] {
+        pane.await_got(words);
+    }
+    assert_eq!(rig.watch("silent")["state"], "armed");
+}
+
+fn stop_matches_the_last_line_and_ends_the_whole_tree(rig: &Rig) {
+    let command = "trap '' TERM HUP; setsid sleep 999 & printf 'up\\nERROR unfinished'; sleep 999";
+    assert_has(&rig.ok(&format!("add --name w --command \"{command}\" --pattern ERROR")), "ends when the watch does");
+    rig.await_field("w", "lines", 1);
+    until("the children do not start", || rig.processes("sleep 999").len() == 2);
+    rig.ok("stop w");
+    assert_eq!((rig.matches("w"), rig.processes("sleep 999")), (vec!["ERROR unfinished".into()], vec![]));
+    rig.await_nothing_left();
+}
+
+fn an_idle_follower_writes_nothing(rig: &Rig) {
+    follow(rig, "--pattern ERROR");
+    rig.append("log", "ERROR\n");
+    rig.await_field("w", "matches", 1);
+    let store = || rig.sh("cd .local/state/agent-watch; cksum store.db store.db-wal");
+    let before = store();
+    rig.sh("sleep 3");
+    assert_eq!(store(), before);
+}
+
+#[test]
+#[ignore = "needs a user namespace: run scripts/test"]
+fn without_inotify_files_and_paths_are_polled() {
+    let rig = Rig::embedded();
+    rig.write("log", "");
+    let arm = "echo 0 > /proc/sys/user/max_inotify_instances
+        agent-watch add --name w --file log --pattern ERROR
+        agent-watch start --name path --when-path done --message m";
+    rig.sh(&format!("unshare --user --map-root-user sh -ec '{arm}'"));
+    assert_lacks(&rig.sh(&format!("ls -l /proc/{}/fd", rig.await_worker("follow"))), "inotify");
+    rig.sh("echo ERROR >> log; touch done");
+    rig.await_matches("w", &["ERROR"]);
+    rig.await_state("path", "met");
+}

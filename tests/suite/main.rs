@@ -1,0 +1,36 @@
+//! The real binary against real tmux, real files and both schedulers.
+//!
+//! Tests that need root or more than tmux are ignored by a plain `cargo test`; `scripts/test` runs them all.
+
+/// Makes two tests of each function that takes a rig, one for each scheduler.
+macro_rules! on_both_schedulers {
+    ($($test:ident),+ $(,)?) => {
+        mod embedded {
+            $(#[test] fn $test() { super::$test(&crate::rig::Rig::embedded()) })+
+        }
+        mod systemd {
+            $(#[test] #[ignore = "needs a user manager: run scripts/test"]
+            fn $test() { super::$test(&crate::rig::Rig::systemd()) })+
+        }
+    };
+}
+
+mod agents;
+mod commands;
+mod conditions;
+mod delivery;
+mod desktop;
+mod events;
+mod faults;
+mod hooks;
+mod lines;
+mod manager;
+mod refusals;
+mod rig;
+mod rotation;
+mod screen;
+mod seats;
+mod senders;
+mod setup;
+mod staleness;
+mod store;

@@ -1,0 +1,226 @@
+//! A scratch HOME with its own tmux servers and, for systemd, its own user manager.
+
+mod manager;
+mod panes;
+mod processes;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub use self::panes::Pane;
+pub use self::processes::kill;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_agent-watch");
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Waits for `look` to give `Ok`. Its last error says what was seen instead.
+#[track_caller]
+pub fn eventually<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
+    let began = Instant::now();
+    loop {
+        match look() {
+            Ok(found) => return found,
+            Err(seen) if began.elapsed() > PATIENCE => panic!("gave up waiting: {seen}"),
+            Err(_) => {
+                std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(250)))
+            }
+        }
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(|| holds().then_some(()).ok_or(what.into()));
+}
+
+#[track_caller]
+pub fn await_text(wanted: &str, mut read: impl FnMut() -> String) -> String {
+    eventually(|| match read() {
+        text if text.contains(wanted) => Ok(text),
+        text => Err(format!("{wanted:?} is not in:\n{text}")),
+    })
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "{wanted:?} is not in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, unwanted: &str) {
+    assert!(!text.contains(unwanted), "{unwanted:?} is in:\n{text}");
+}
+
+#[derive(Debug)]
+pub struct Done {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+pub fn finish(child: Child) -> Done {
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    Done { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+}
+
+pub struct Rig {
+    pub home: PathBuf,
+    /// That of its user manager.
+    cgroup: Option<TempDir>,
+    _folder: TempDir,
+}
+
+impl Rig {
+    pub fn embedded() -> Self {
+        let folder = tempfile::Builder::new().prefix("aw").tempdir().unwrap();
+        let rig = Self { home: folder.path().canonicalize().unwrap(), cgroup: None, _folder: folder };
+        for folder in ["bin", "run"] {
+            fs::create_dir(rig.path(folder)).unwrap();
+        }
+        std::os::unix::fs::symlink(BINARY, rig.path("bin/agent-watch")).unwrap();
+        rig
+    }
+
+    pub fn on_systemd(&self) -> bool {
+        self.cgroup.is_some()
+    }
+
+    pub fn scheduler(&self) -> &'static str {
+        if self.on_systemd() { "systemd" } else { "embedded" }
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.home.join(name)
+    }
+
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        let search_path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
+        command.env_clear().current_dir(&self.home).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.envs([("HOME", &self.home), ("TMUX_TMPDIR", &self.home), ("XDG_RUNTIME_DIR", &self.path("run"))]);
+        command.envs([("PATH", &*search_path), ("LANG", "C.UTF-8"), ("SHELL", "/bin/bash")]);
+        command.env("AGENT_WATCH_SCHEDULER", self.scheduler());
+        command
+    }
+
+    /// Runs a shell script in HOME.
+    pub fn try_sh(&self, script: &str) -> Done {
+        finish(self.command("bash").args(["-c", script]).spawn().unwrap())
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let done = self.try_sh(script);
+        assert_eq!(done.code, Some(0), "{script}: {done:?}");
+        done.out
+    }
+
+    /// Starts agent-watch. The words are split as by a shell, and nothing is expanded.
+    pub fn spawn(&self, words: &str) -> Child {
+        self.command("agent-watch").args(shlex::split(words).unwrap()).spawn().unwrap()
+    }
+
+    pub fn call(&self, words: &str) -> Done {
+        finish(self.spawn(words))
+    }
+
+    #[track_caller]
+    pub fn exits(&self, code: i32, words: &str) -> Done {
+        let done = self.call(words);
+        assert_eq!(done.code, Some(code), "{words}: {done:?}");
+        done
+    }
+
+    #[track_caller]
+    pub fn ok(&self, words: &str) -> String {
+        self.exits(0, words).out
+    }
+
+    #[track_caller]
+    pub fn json(&self, words: &str) -> Value {
+        let done = self.call(&format!("{words} --json"));
+        serde_json::from_str(&done.out).unwrap_or_else(|_| panic!("{words}: {done:?}"))
+    }
+
+    pub fn watch(&self, name: &str) -> Value {
+        self.json(&format!("status {name} --read-only"))
+    }
+
+    /// One key of each element of a command's JSON array.
+    pub fn column(&self, words: &str, key: &str) -> Vec<String> {
+        self.json(words).as_array().unwrap().iter().map(|row| row[key].as_str().unwrap().into()).collect()
+    }
+
+    pub fn matches(&self, name: &str) -> Vec<String> {
+        self.column(&format!("matches {name} -n 10000"), "text")
+    }
+
+    pub fn unread(&self) -> String {
+        self.ok("inbox --all-seats --peek")
+    }
+
+    #[track_caller]
+    pub fn await_field(&self, name: &str, key: &str, value: impl Into<Value>) -> Value {
+        let value = value.into();
+        eventually(|| match self.watch(name) {
+            watch if watch[key] == value => Ok(watch),
+            watch => Err(format!("{key} is not {value}: {watch:#}\n{}", self.ok(&format!("log {name}")))),
+        })
+    }
+
+    #[track_caller]
+    pub fn await_state(&self, name: &str, state: &str) -> Value {
+        self.await_field(name, "state", state)
+    }
+
+    #[track_caller]
+    pub fn await_log(&self, name: &str, text: &str) -> String {
+        await_text(text, || self.ok(&format!("log {name}")))
+    }
+
+    #[track_caller]
+    pub fn await_matches(&self, name: &str, wanted: &[&str]) {
+        eventually(|| match self.matches(name) {
+            found if found == wanted => Ok(()),
+            found => Err(format!("{found:?} is not {wanted:?}")),
+        });
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into_owned()
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn append(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        let mut file = fs::File::options().create(true).append(true).open(self.path(name)).unwrap();
+        file.write_all(bytes.as_ref()).unwrap();
+    }
+
+    pub fn settings(&self, text: &str) {
+        self.write(".config/agent-watch/config.toml", text);
+    }
+
+    pub fn script(&self, name: &str, body: &str) {
+        self.write("script.draft", format!("#!/bin/bash\n{body}\n"));
+        // Copied by a child: a file that another test's fork still has open for writing cannot be run.
+        self.sh(&format!("install -D script.draft {name}"));
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        self.end_processes();
+        self.remove_cgroups();
+    }
+}

@@ -1,0 +1,99 @@
+//! Panes on the rig's default tmux server.
+
+use super::{Rig, await_text, finish, until};
+
+const FAKE_AGENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fake-agent/claude");
+
+pub struct Pane<'a> {
+    rig: &'a Rig,
+    pub id: String,
+    session: String,
+}
+
+impl Rig {
+    #[track_caller]
+    pub fn tmux(&self, arguments: &[&str]) -> String {
+        let done = finish(self.command("tmux").args(["-u", "-f", "/dev/null"]).args(arguments).spawn().unwrap());
+        assert_eq!(done.code, Some(0), "tmux {arguments:?}: {done:?}");
+        done.out
+    }
+
+    pub fn kill_tmux(&self) {
+        self.tmux(&["kill-server"]);
+        until("tmux does not exit", || self.processes("tmux -u -f").is_empty());
+    }
+
+    pub fn pane(&self, session: &str, command: &str) -> Pane<'_> {
+        let new = ["new-session", "-d", "-x", "200", "-y", "40", "-P", "-F", "#{pane_id}", "-s", session, command];
+        Pane { rig: self, id: self.tmux(&new).trim().into(), session: session.into() }
+    }
+
+    /// A plain reader, which keeps each line that it is given.
+    pub fn reader(&self, session: &str) -> Pane<'_> {
+        let pane = self.pane(session, &format!("echo reading; exec cat >> {session}.got"));
+        pane.await_screen("reading");
+        pane
+    }
+
+    pub fn shell(&self, session: &str) -> Pane<'_> {
+        let pane = self.pane(session, "PS1='shell> ' exec bash --norc");
+        pane.await_screen("shell>");
+        pane
+    }
+
+    /// The fake agent, started from a shell.
+    pub fn agent(&self, session: &str) -> Pane<'_> {
+        let pane = self.shell(session);
+        pane.enter(&format!("{FAKE_AGENT} {session}"));
+        pane.await_screen("0 prompts");
+        pane
+    }
+}
+
+impl Pane<'_> {
+    pub fn press(&self, key: &str) {
+        self.rig.tmux(&["send-keys", "-t", &self.id, key]);
+    }
+
+    pub fn enter(&self, line: &str) {
+        self.rig.tmux(&["send-keys", "-t", &self.id, "-l", &format!("{line}\r")]);
+    }
+
+    /// Runs a command at the prompt of a shell or of the fake agent, and gives its output.
+    pub fn run(&self, command: &str) -> String {
+        self.rig.write("pane.sh", command);
+        self.enter("RUN=1 bash pane.sh > pane.part 2>&1; mv pane.part pane.out");
+        until("the pane does not run the command", || self.rig.path("pane.out").exists());
+        self.rig.sh("cat pane.out && rm pane.out")
+    }
+
+    pub fn screen(&self) -> String {
+        self.rig.tmux(&["capture-pane", "-p", "-J", "-t", &self.id])
+    }
+
+    #[track_caller]
+    pub fn await_screen(&self, text: &str) -> String {
+        await_text(text, || self.screen())
+    }
+
+    /// The lines that a reader has read, or the prompts that an agent was given.
+    pub fn got(&self) -> String {
+        self.rig.read(&format!("{}.got", self.session))
+    }
+
+    #[track_caller]
+    pub fn await_got(&self, text: &str) -> String {
+        await_text(text, || self.got())
+    }
+
+    /// What was typed at the fake agent while it was not at its prompt.
+    pub fn harm(&self) -> String {
+        self.rig.read(&format!("{}.harm", self.session))
+    }
+
+    /// Arms a watch for this pane that is met at once.
+    pub fn tell(&self, name: &str, message: &str) {
+        let (message, session) = (shlex::try_quote(message).unwrap(), &self.session);
+        self.rig.ok(&format!("start --name {name} --session {session} --when-path / --message {message}"));
+    }
+}

@@ -1,0 +1,66 @@
+//! `setup`, in a scratch HOME.
+
+use crate::rig::{Rig, assert_has};
+
+const THEIRS: &str = r#"{
+  "theme": "dark",
+  "hooks": {
+    "Stop": [
+      {
+        "hooks": [
+          {
+            "command": "say done"
+          }
+        ]
+      }
+    ]
+  },
+  "a": 1
+}
+"#;
+
+#[test]
+fn it_keeps_other_settings_and_their_link_and_removes_only_its_own() {
+    let rig = Rig::embedded();
+    rig.write("dotfiles/claude.json", THEIRS);
+    rig.sh("mkdir .claude; ln -s ../dotfiles/claude.json .claude/settings.json");
+    assert_has(&rig.ok("setup claude --dry-run"), "would update");
+    assert_eq!(rig.read("dotfiles/claude.json"), THEIRS);
+    rig.ok("setup claude");
+    assert_has(&rig.ok("setup claude"), "already set up");
+    assert!(rig.path(".claude/settings.json").is_symlink());
+    assert_has(&rig.read("dotfiles/claude.json"), "agent-watch hook claude");
+    assert_has(&rig.read(".claude/skills/agent-watch/SKILL.md"), "disable-model-invocation: false");
+    rig.ok("setup claude --remove");
+    assert_eq!(rig.read("dotfiles/claude.json"), THEIRS);
+    assert!(!rig.path(".claude/skills/agent-watch").exists());
+}
+
+#[test]
+fn a_file_that_it_cannot_parse_is_refused_and_nothing_changes() {
+    let rig = Rig::embedded();
+    for text in ["{ \"a\": 1, }", "[]", "{ \"hooks\": 3 }"] {
+        rig.write(".codex/hooks.json", text);
+        assert_has(&rig.exits(1, "setup codex").err, "hooks.json");
+        assert_eq!(rig.sh("find .codex -type f -exec cat {} +"), text);
+    }
+}
+
+#[test]
+fn each_agents_folder_variable_is_honoured() {
+    let rig = Rig::embedded();
+    let agents = [
+        ("claude", "CLAUDE_CONFIG_DIR", "settings.json"),
+        ("codex", "CODEX_HOME", "hooks.json"),
+        ("pi", "PI_CODING_AGENT_DIR", "extensions/agent-watch.ts"),
+        ("opencode", "OPENCODE_CONFIG_DIR", "plugins/agent-watch.js"),
+    ];
+    for (agent, variable, wiring) in agents {
+        let setup = format!("{variable}=~/moved-{agent} agent-watch setup {agent}");
+        rig.sh(&setup);
+        assert_has(&rig.read(&format!("moved-{agent}/{wiring}")), crate::rig::BINARY);
+        assert!(rig.path(format!("moved-{agent}/skills/agent-watch/SKILL.md")).exists());
+        rig.sh(&format!("{setup} --remove"));
+        assert_eq!(rig.try_sh(&format!("grep -rl agent-watch moved-{agent}")).out, "");
+    }
+}

@@ -1,0 +1,84 @@
+//! Watches whose timer or process is gone.
+
+use rustix::process::Signal;
+
+use crate::rig::{Rig, assert_has, finish, kill};
+
+on_both_schedulers!(
+    twenty_statuses_send_one_note,
+    resume_arms_again_to_the_old_deadline,
+    a_stale_name_can_be_stopped_or_armed_again,
+    a_resumed_follower_skips_and_repeats_nothing,
+    a_command_is_never_run_again,
+);
+
+fn twenty_statuses_send_one_note(rig: &Rig) {
+    let pane = rig.reader("work");
+    rig.ok("start --name w --session work --when false --message m");
+    assert_eq!(rig.json("status")["health"], "clean");
+    rig.lose_schedulers();
+    rig.exits(3, "status --read-only");
+    assert_eq!(rig.unread(), "");
+    let statuses: Vec<_> = (0..20).map(|_| rig.spawn("status")).collect();
+    assert!(statuses.into_iter().all(|status| finish(status).code == Some(3)));
+    pane.await_got("\n");
+    rig.await_nothing_left();
+    assert_eq!(pane.got().matches("[watch:w] [terminal-log] stale").count(), 1);
+    assert!(pane.got().contains("agent-watch resume") && pane.got().contains("agent-watch stop w"));
+    let status = rig.json("status");
+    assert_eq!((&status["health"], &status["stale"][0], &status["live"]), (&"stale".into(), &"w".into(), &0.into()));
+}
+
+fn resume_arms_again_to_the_old_deadline(rig: &Rig) {
+    let deadline = rig.json("start --name w --when 'test -e done' --message m")["deadline"].clone();
+    rig.lose_schedulers();
+    rig.write("done", "");
+    assert_eq!(rig.ok("resume"), "resumed w\n");
+    assert_eq!(rig.await_state("w", "met")["deadline"], deadline);
+    rig.exits(0, "status");
+    rig.await_nothing_left();
+}
+
+fn a_stale_name_can_be_stopped_or_armed_again(rig: &Rig) {
+    rig.ok("start --name a --when false --message m");
+    rig.ok("start --name b --when false --message m");
+    rig.lose_schedulers();
+    rig.ok("stop a");
+    rig.ok("stop a");
+    rig.ok("start --name b --when 'exit 1' --message m");
+    assert_eq!(rig.column("list --all", "state"), ["stopped", "armed"]);
+    assert_eq!(rig.ok("log b").matches("armed:").count(), 2);
+}
+
+fn a_resumed_follower_skips_and_repeats_nothing(rig: &Rig) {
+    rig.write("log", "ERROR before\n");
+    rig.ok("add --name w --file log --pattern ERROR");
+    rig.append("log", "ERROR 1\nERR");
+    rig.await_matches("w", &["ERROR 1"]);
+    kill(rig.await_worker("follow"), Signal::KILL);
+    rig.await_state("w", "stale");
+    rig.sh("echo 'OR 2' >> log; mv log log.1; echo 'ERROR 3' > log");
+    rig.ok("resume");
+    rig.await_matches("w", &["ERROR 1", "ERROR 2", "ERROR 3"]);
+}
+
+fn a_command_is_never_run_again(rig: &Rig) {
+    rig.ok("add --name w --command 'echo >> runs; echo up; sleep 999' --pattern up");
+    rig.await_matches("w", &["up"]);
+    kill(rig.await_worker("follow"), Signal::KILL);
+    rig.await_state("w", "stale");
+    assert_has(&rig.ok("resume"), "never run a second time");
+    rig.await_nothing_left();
+    assert_eq!((rig.read("runs").as_str(), rig.processes("sleep 999").len()), ("\n", 0));
+}
+
+#[test]
+fn a_watch_that_no_longer_ticks_is_stale() {
+    let rig = Rig::embedded();
+    rig.ok("start --name w --when false --interval 10 --message m");
+    rig.await_field("w", "ticks", 1);
+    kill(rig.await_worker("supervise"), Signal::STOP);
+    rig.await_state("w", "stale");
+    rig.exits(3, "status");
+    assert_has(&rig.unread(), "no tick has started for three intervals");
+}
