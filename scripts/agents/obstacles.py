@@ -34,7 +34,7 @@ def question(seat: Seat, _trial: int) -> Iterator[Intact]:
     if seat.kind.name == "codex":
         seat.await_screen("to answer")
         seat.press("S-Left")
-    words = TITLE.replace("?", r"\?") + r"\n(.*\n){1,2}.*1\. Red(.*\n)+.*enter (to select|submit)"
+    words = TITLE.replace("?", r"\?") + r"\n(.*\n){0,2}.*1\. Red(.*\n)+.*enter (to select|submit)"
     seat.await_screen(words)
     requests = len(seat.model.requests())
     yield lambda: seat.shows(words) and len(seat.model.requests()) == requests
