@@ -5,6 +5,7 @@ use std::os::fd::AsFd;
 
 use anyhow::Result;
 
+use super::insist::insist;
 use super::{Context, outbox, seats, waiter};
 use crate::domain::notice::{Notice, Outcome, Stage};
 use crate::domain::seat::Address;
@@ -71,18 +72,20 @@ pub fn announce_or_carry(ctx: &Context, notice: Option<&Notice>) -> Result<()> {
 pub fn run(ctx: &Context, seat: &str) -> Result<()> {
     let terminated = Signals::termination()?;
     reaper::adopt_orphans()?;
-    let mut courier = Courier { ctx, unsteady: false, free_since: None, retry_at: 0, announced: 0 };
+    let mut courier =
+        Courier { ctx, terminated: &terminated, unsteady: false, free_since: None, retry_at: 0, announced: 0 };
     outbox::open_notices(ctx)?;
     // Who posts while the lock is held starts no courier, so the last look comes after letting go.
     while !ctx.store.notices_at(Stage::Pending, seat)?.is_empty() && !wait::is_ready(&terminated) {
         let Some(_only_one) = lock(ctx, seat).try_take()? else { break };
-        courier.work(seat, &terminated)?;
+        insist(&terminated, || courier.work(seat))?;
     }
     Ok(())
 }
 
 struct Courier<'a> {
     ctx: &'a Context,
+    terminated: &'a Signals,
     /// The seat's screen has lately been changing.
     unsteady: bool,
     free_since: Option<Millis>,
@@ -92,8 +95,8 @@ struct Courier<'a> {
 }
 
 impl Courier<'_> {
-    fn work(&mut self, seat: &str, terminated: &Signals) -> Result<()> {
-        let mut bell = None;
+    fn work(&mut self, seat: &str) -> Result<()> {
+        let (terminated, mut bell) = (self.terminated, None);
         while !wait::is_ready(terminated) {
             let mut pending = self.ctx.store.notices_at(Stage::Pending, seat)?;
             if pending.is_empty() {
@@ -161,7 +164,7 @@ impl Courier<'_> {
         }
         let outcome = sender.send(&claimed);
         (self.unsteady, self.free_since) = (true, None);
-        let settled = outbox::settle(self.ctx, &claimed, &outcome)?;
+        let settled = insist(self.terminated, || outbox::settle(self.ctx, &claimed, &outcome))?;
         reaper::kill_descendants();
         settled.iter().for_each(|notice| drop(self.follow_up(notice)));
         if settled.iter().any(|notice| notice.stage == Stage::Pending) {

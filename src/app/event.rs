@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use inotify::WatchMask;
 
-use super::follow::insist;
+use super::insist::insist;
 use super::{Context, courier, outbox};
 use crate::domain::seat::ProcessId;
 use crate::domain::time::{Millis, SECOND};
@@ -16,7 +16,7 @@ use crate::sys::wait::{self, Changes, Signals};
 use crate::sys::{clock, process};
 
 /// A deadline is a time of day, the machine may be suspended, and a `stop` may die half way.
-const LONGEST_NAP: Millis = 30 * SECOND;
+const LONGEST_NAP: Millis = 10 * SECOND;
 const WITHOUT_INOTIFY: Millis = 80;
 
 pub enum Event {

@@ -8,6 +8,7 @@ mod event;
 pub mod follow;
 pub mod hook;
 pub mod inbox;
+mod insist;
 pub mod outbox;
 pub mod seats;
 pub mod setup;

@@ -6,12 +6,14 @@ mod notices;
 mod watches;
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rusqlite::config::DbConfig;
+use rusqlite::ffi::SQLITE_IOERR_SHORT_READ;
 use rusqlite::types::Type;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, Transaction, TransactionBehavior};
 use serde::Serialize;
@@ -29,7 +31,8 @@ const DAMAGED: &str = "is damaged, and was left as it is; to start afresh, move 
 
 pub struct Store {
     db: Connection,
-    wal: PathBuf,
+    /// Its path, and the inode that was opened there; none for a store in the making or in memory.
+    file: Option<(PathBuf, u64)>,
 }
 
 fn beside(path: &Path, suffix: &str) -> PathBuf {
@@ -46,7 +49,7 @@ impl Store {
         for leftover in [&draft, &beside(path, ".new-wal"), &beside(path, "-wal"), &beside(path, "-shm")] {
             let _ = fs::remove_file(leftover);
         }
-        let store = Self { db: Connection::open(&draft)?, wal: PathBuf::new() };
+        let store = Self { db: Connection::open(&draft)?, file: None };
         store.db.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL")?;
         store.migrate()?;
         store.db.execute_batch("PRAGMA journal_mode = WAL")?;
@@ -56,9 +59,9 @@ impl Store {
     }
 
     pub fn open(path: &Path) -> Result<Self> {
-        let shown = path.display();
+        let (shown, metadata) = (path.display(), fs::metadata(path)?);
         // SQLite would take an empty file for a new store, and delete its log.
-        if fs::metadata(path)?.len() == 0 {
+        if metadata.len() == 0 {
             bail!("the store {shown} {DAMAGED}");
         }
         let db =
@@ -66,7 +69,7 @@ impl Store {
         db.busy_timeout(BUSY_TIMEOUT)?;
         // Otherwise every tick, being the last to close, would checkpoint and sync.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let store = Self { db, wal: beside(path, "-wal") };
+        let store = Self { db, file: Some((path.into(), metadata.ino())) };
         match store.format().with_context(|| format!("cannot read the store {shown}"))? {
             0 => bail!("the store {shown} {DAMAGED}"),
             format if format > MIGRATIONS.len() => {
@@ -81,13 +84,18 @@ impl Store {
 
     /// Stands in where there is no store yet, so that looking creates nothing.
     pub fn empty() -> Result<Self> {
-        let store = Self { db: Connection::open_in_memory()?, wal: PathBuf::new() };
+        let store = Self { db: Connection::open_in_memory()?, file: None };
         store.migrate()?;
         Ok(store)
     }
 
     pub fn is_stand_in(&self) -> bool {
-        self.wal.as_os_str().is_empty()
+        self.file.is_none()
+    }
+
+    /// Whether it was deleted or moved away since it was opened.
+    fn is_discarded(&self) -> bool {
+        self.file.as_ref().is_some_and(|(path, inode)| !fs::metadata(path).is_ok_and(|now| now.ino() == *inode))
     }
 
     fn format(&self) -> rusqlite::Result<usize> {
@@ -108,7 +116,8 @@ impl Store {
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
         let result = change()?;
         transaction.commit()?;
-        if fs::metadata(&self.wal).is_ok_and(|wal| wal.len() > MAX_WAL_BYTES) {
+        let wal = self.file.as_ref().and_then(|(path, _)| fs::metadata(beside(path, "-wal")).ok());
+        if wal.is_some_and(|wal| wal.len() > MAX_WAL_BYTES) {
             self.db.busy_timeout(Duration::ZERO)?;
             // If a reader is in the way or the disk is full, a later writer does it.
             let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
@@ -146,7 +155,9 @@ impl Store {
 /// What to do about an error, if it came from the store.
 pub fn remedy(error: &anyhow::Error) -> Option<&'static str> {
     let error = error.downcast_ref::<rusqlite::Error>()?;
+    let is_cut_short = error.sqlite_extended_error_code() == Some(SQLITE_IOERR_SHORT_READ);
     match error.sqlite_error_code() {
+        _ if is_cut_short => Some(DAMAGED),
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => Some(DAMAGED),
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
             Some("cannot be written; check that its disk has room")

@@ -35,7 +35,11 @@ impl Store {
         Ok(self.watch(id)?.filter(|watch| watch.state == State::Armed))
     }
 
+    /// A discarded store has none, so that followers which still have it open come to an end.
     pub fn watch(&self, id: WatchId) -> Result<Option<Watch>> {
+        if self.is_discarded() {
+            return Ok(None);
+        }
         Ok(self.watches_where("id = ?", [id])?.pop())
     }
 

@@ -33,6 +33,7 @@ fn watches_survive_reload_and_reexec_even_at_awkward_paths() {
         rig.sh(&format!("systemctl --user {verb}"));
         assert_has(&call("status"), "clean");
     }
+    await_text("pending", || call("log w"));
     rig.sh("touch done; echo ERROR >> log");
     for words in ["[watch:w] met", "[watch:lines]", "timeout after 15s"] {
         pane.await_got(words);

@@ -1,1 +1,52 @@
+//! Stores that earlier releases wrote, and ones that cannot be used.
 
+use serde_json::{Value, json};
+
+use crate::rig::{Rig, assert_has};
+
+const STORE: &str = ".local/state/agent-watch/store.db";
+const FORMAT_1: &[u8] = include_bytes!("../stores/format-1.db");
+
+/// Each key that a release printed must keep its value; later ones may add keys.
+#[track_caller]
+fn assert_contains(now: &Value, then: &Value) {
+    match then {
+        Value::Object(keys) => keys.iter().for_each(|(key, value)| assert_contains(&now[key], value)),
+        Value::Array(items) => {
+            assert_eq!(now.as_array().unwrap().len(), items.len(), "{now}");
+            items.iter().enumerate().for_each(|(index, item)| assert_contains(&now[index], item));
+        }
+        _ => assert_eq!(now, then),
+    }
+}
+
+#[test]
+fn a_store_of_format_1_opens_whole() {
+    let rig = Rig::embedded();
+    rig.write(STORE, FORMAT_1);
+    let answers: Value = serde_json::from_str(include_str!("../stores/format-1.json")).unwrap();
+    for (words, then) in answers.as_object().unwrap() {
+        assert_contains(&rig.json(words), then);
+    }
+    rig.ok("start --name new --when-path / --message m");
+    rig.await_state("new", "met");
+    assert_eq!(rig.json("status --read-only")["stale"], json!(["exit", "file", "path", "probe"]));
+}
+
+#[test]
+fn a_store_that_is_newer_or_damaged_is_reported_and_left_as_it_is() {
+    let rig = Rig::embedded();
+    let mut newer = FORMAT_1.to_vec();
+    // The last byte of `user_version`.
+    newer[63] = 99;
+    let cases: [(&[u8], &str); 4] =
+        [(&newer, "newer"), (b"", "damaged"), (b"text", "damaged"), (&FORMAT_1[..5000], "damaged")];
+    for (bytes, cause) in cases {
+        rig.write(STORE, bytes);
+        for words in ["list", "start --name w --when true --message m"] {
+            assert_has(&rig.exits(1, words).err, cause);
+        }
+        assert!(std::fs::read(rig.path(STORE)).unwrap() == bytes);
+    }
+    rig.await_nothing_left();
+}

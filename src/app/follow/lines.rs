@@ -5,9 +5,10 @@ use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Result;
 
+use super::ledger;
 use super::presence::Presence;
 use super::reader::Reader;
-use super::{insist, ledger};
+use crate::app::insist::insist;
 use crate::app::{Context, courier, outbox};
 use crate::domain::burst::Burst;
 use crate::domain::harvest::Harvest;

@@ -5,18 +5,15 @@ mod lines;
 mod presence;
 mod reader;
 
-use std::os::fd::AsFd;
-
 use anyhow::{Context as _, Result, bail};
 
 use self::lines::Follower;
 use super::Context;
 use super::event::Event;
-use crate::domain::time::{MINUTE, SECOND};
 use crate::domain::watch::{Source, Watch};
+use crate::sys::handshake;
 use crate::sys::scheduler::Job;
-use crate::sys::wait::{self, Signals};
-use crate::sys::{clock, handshake};
+use crate::sys::wait::Signals;
 
 enum Work<'a> {
     Event(Event, Box<Watch>),
@@ -38,16 +35,5 @@ pub fn run(ctx: &Context, job: &Job) -> Result<()> {
     match work {
         Work::Event(event, watch) => event.wait(ctx, &watch, &terminated),
         Work::Lines(follower) => follower.follow(&terminated),
-    }
-}
-
-/// Keeps trying to record an ending, as on a full disk. If it gives up, the watch is found stale.
-pub(super) fn insist<T>(terminated: &Signals, mut write: impl FnMut() -> Result<T>) -> Result<T> {
-    let give_up_at = clock::awake() + MINUTE;
-    loop {
-        match write() {
-            Err(_) if clock::awake() < give_up_at && !wait::for_any([terminated.as_fd()], SECOND) => {}
-            written => return written,
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! Transient units of the user's systemd manager.
 
 use std::collections::HashSet;
+use std::os::unix::fs::symlink;
 
 use anyhow::{Result, bail};
 use zbus::zvariant::Value;
@@ -55,15 +56,28 @@ impl Systemd {
         vec![("Description", description.into()), ("CollectMode", "inactive-or-failed".into())]
     }
 
+    /// A reload misreads a program's path that has a blank, a quote, `$` or `;`, so a link stands in for it.
+    fn program(&self) -> Result<String> {
+        let path = self.paths.exe.to_string_lossy();
+        if path.chars().all(|c| c.is_alphanumeric() || "/._-+@".contains(c)) {
+            return Ok(path.into());
+        }
+        let link = self.paths.runtime.join(format!("agent-watch-{}", Digest::of(&*path)));
+        match symlink(&self.paths.exe, &link) {
+            Err(error) if !link.is_symlink() => bail!("cannot make the link {}: {error}", link.display()),
+            _ => Ok(link.to_string_lossy().into()),
+        }
+    }
+
     fn service(
         &self,
         role: Role,
         description: String,
         variables: impl IntoIterator<Item = (&'static str, String)>,
-    ) -> Properties<'static> {
+    ) -> Result<Properties<'static>> {
         let variables = environment(&self.paths, SchedulerKind::Systemd.word(), variables);
         let variables: Vec<_> = variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let start = vec![(self.paths.exe.to_string_lossy().into_owned(), role.arguments().to_vec(), false)];
+        let start = vec![(self.program()?, role.arguments().to_vec(), false)];
         let mut properties = Self::unit(description);
         properties.extend([
             ("ExecStart", Value::from(start)),
@@ -73,13 +87,13 @@ impl Systemd {
             ("KillMode", "mixed".into()),
             ("TimeoutStopUSec", micros(STOP_TIMEOUT).into()),
         ]);
-        properties
+        Ok(properties)
     }
 
     fn start_units(&self, watch: &Watch) -> Result<()> {
         let job = Job::of(watch);
         let description = Self::description(&job) + &self.store_tag;
-        let mut service = self.service(Role::of(watch), description.clone(), job.variables());
+        let mut service = self.service(Role::of(watch), description.clone(), job.variables())?;
         let Some(condition) = watch.spec.condition() else {
             return self.manager.start_transient(&service_name(&job.name), &service, &[]);
         };
@@ -175,7 +189,7 @@ impl Scheduler for Systemd {
 
     fn start_courier(&self, seat: &str) -> Result<()> {
         let description = format!("agent-watch courier for seat {seat}");
-        let mut service = self.service(Role::Courier, description, [(SEAT_VARIABLE, seat.into())]);
+        let mut service = self.service(Role::Courier, description, [(SEAT_VARIABLE, seat.into())])?;
         service.push(("Restart", "on-abnormal".into()));
         // No watch's name has a dot. The name is new each time, as the last courier may still be leaving.
         let name = format!("agent-watch-courier.{seat}.{}.{}.service", std::process::id(), clock::awake());

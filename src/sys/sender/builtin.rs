@@ -138,9 +138,12 @@ impl Builtin<'_> {
             return outcome;
         }
         // Once tmux has answered again, it has written the line to the terminal.
-        self.look();
+        let answered = matches!(self.look(), Some(Ok(_)));
         if clock::within(AT_ONCE, || !has_unread_line(sight)) {
-            return Outcome::sent(0, "typed, and the program read it");
+            return match answered {
+                true => Outcome::sent(0, "typed, and the program read it"),
+                false => Outcome::Unknown("the pane went away as it was typed".into()),
+            };
         }
         // Otherwise a shell that comes later would run it.
         discard_input(sight);
