@@ -1,0 +1,33 @@
+"""The commands that an agent waits for."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from measuring import Figure, medians, milliseconds, run
+
+
+def arming() -> Iterator[Figure]:
+    ours, theirs = [], []
+    for n in range(100):
+        ours.append(milliseconds(f"agent-watch start --name w{n} --session work --when false --message m"))
+        time.sleep(0.05)
+        seat = milliseconds("tmux display-message -p -t work '#{pane_id}'")
+        timer = f"systemd-run --user --unit peer{n} --on-startup 1us --on-unit-inactive 30 bash -c false"
+        theirs.append(seat + milliseconds(timer))
+        time.sleep(0.05)
+    run("systemctl --user stop 'peer*'")
+    peer = ("`tmux display-message` + `systemd-run`", statistics.median(theirs))
+    yield Figure("`start`", statistics.median(ours), "ms", peer, at_most=1)
+
+
+def hooks() -> Iterator[Figure]:
+    for n in range(20):
+        run(f"agent-watch start --name w{n} --session work --when-path / --message m")
+    time.sleep(3)
+    turn = Path("turn.json")
+    turn.write_text('{"hook_event_name": "UserPromptSubmit", "session_id": "c1", "prompt": "go on"}')
+    version, hook, chips = medians(["agent-watch --version", "agent-watch hook claude", "agent-watch chips"], 300, turn)
+    for name, value in [("hook", hook), ("chips", chips)]:
+        yield Figure(f"`{name}`, nothing to report", value, "ms", ("`--version`", version), at_most=3)

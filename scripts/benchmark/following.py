@@ -1,0 +1,122 @@
+"""Line watches and event waits."""
+
+import os
+import random
+import signal
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from measuring import Figure, ask, field, milliseconds, run, workers
+
+PATTERN = "'ERROR|Traceback'"
+WORDS = ["request", "served", "cache", "miss", "user", "retry", "order", "created", "worker", "queue", "route"]
+
+
+def write_log(log: Path, one_in: int) -> int:
+    """Writes a gigabyte, and returns how many of its lines match."""
+    rng = random.Random(1)
+    lines = []
+    for n in range(100_000):
+        level = rng.choice(["ERROR", "Traceback"]) if n % one_in == 0 else rng.choice(["INFO", "DEBUG", "WARN"])
+        text = " ".join(rng.choices(WORDS, k=7))
+        lines.append(
+            f"2026-01-31T12:{n % 60:02}:00.{n % 1000:03}Z {level} [api-{n % 8}] {text} id={rng.getrandbits(48):x}\n"
+        )
+    block = "".join(lines).encode()
+    blocks = 10**9 // len(block) + 1
+    with log.open("wb") as file:
+        file.writelines([block] * blocks)
+        os.fsync(file.fileno())
+    return blocks * len(lines) // one_in
+
+
+def follow_to_the_end(log: Path, matches: int) -> tuple[float, int]:
+    """Returns the milliseconds from `add` until all is read, and the follower's peak memory in KiB."""
+    began = time.perf_counter()
+    run(f"agent-watch add --name scan --file {log} --from-start --pattern {PATTERN}")
+    [follower] = workers("follow")
+    # It reads some bytes twice, so this is only the sign that the end is near.
+    while field(follower / "io", "rchar") < log.stat().st_size:
+        time.sleep(0.002)
+    while (follower / "stat").read_text().split()[2] != "S":
+        time.sleep(0.001)
+    took, peak = (time.perf_counter() - began) * 1000, field(follower / "status", "VmHWM")
+    run("agent-watch stop scan")
+    if (counted := ask("status scan")["matches"]) != matches:
+        raise SystemExit(f"counted {counted} of {matches} matches")
+    return took, peak
+
+
+def scan() -> Iterator[Figure]:
+    log = Path("big.log")
+    for one_in, goal in [(10_000, 0.7), (10, 0.5)]:
+        matches = write_log(log, one_in)
+        rounds = [
+            (*follow_to_the_end(log, matches), milliseconds(f"rg --no-mmap -ci {PATTERN} {log}")) for _ in range(5)
+        ]
+        ours, peak, ripgrep = (statistics.median(column) for column in zip(*rounds, strict=True))
+        # With its output at /dev/null, grep would stop at the first match.
+        grep = milliseconds(f'sh -c "grep -Eci {PATTERN} {log} > count"')
+        name, size = f"1 GB log, 1 line in {one_in:,} matches", log.stat().st_size / 1000
+        yield Figure(name, size / ours, "MB/s", ("`rg --no-mmap -ci`", size / ripgrep), at_least=goal)
+        yield Figure("the same", size / ours, "MB/s", ("`grep -Eci`", size / grep))
+        yield Figure("its peak memory", peak * 1.024 / 1000, "MB", at_most=20)
+    log.unlink()
+
+
+def latency() -> Iterator[Figure]:
+    rng, log = random.Random(1), Path("app.log").resolve()
+    log.touch()
+    os.mkfifo("pane")
+    run("tmux new-session -d -s reader 'exec cat > pane'")
+    with open("pane") as pane:
+
+        def delay(cause: Callable[[], object]) -> float:
+            time.sleep(0.5 + rng.random() / 2)
+            began = time.perf_counter()
+            cause()
+            pane.readline()
+            return (time.perf_counter() - began) * 1000
+
+        def write_line() -> None:
+            with log.open("a") as file:
+                file.write("ERROR boom\n")
+
+        def pipeline(tail: str) -> float:
+            typing = 'while read -r line; do tmux send-keys -t reader "$line" Enter; done'
+            script = f"{tail} -n0 -F {log} | grep --line-buffered ERROR | {typing}"
+            with subprocess.Popen(script, shell=True, start_new_session=True) as process:
+                delays = [delay(write_line) for _ in range(30)]
+                os.killpg(process.pid, signal.SIGTERM)
+            return statistics.median(delays)
+
+        def path_delay(n: int) -> float:
+            run(f"agent-watch start --name event --session reader --when-path done{n} --message m")
+            return delay(Path(f"done{n}").touch)
+
+        def exit_delay(_: int) -> float:
+            with subprocess.Popen(["sleep", "999"]) as job:
+                run(f"agent-watch start --name event --session reader --when-exit {job.pid} --message m")
+                return delay(job.kill)
+
+        polling, tail = pipeline("tail ---disable-inotify -s 0.5"), pipeline("tail")
+        run(f"agent-watch add --name lines --session reader --file {log} --pattern ERROR --wake")
+        ours = statistics.median(delay(write_line) for _ in range(30))
+        yield Figure("line to pane, median", ours, "ms", ("polling each 500 ms", polling), at_most=0.2)
+        yield Figure("the same", ours, "ms", ("`tail -F`, `grep`, `tmux send-keys`", tail))
+        for option, measure in [("--when-path", path_delay), ("--when-exit", exit_delay)]:
+            yield Figure(f"`{option}`, event to pane, worst of 20", max(map(measure, range(20))), "ms", at_most=100)
+
+
+def idle() -> Iterator[Figure]:
+    Path("idle.log").touch()
+    run(f"agent-watch add --name idle --session work --file idle.log --pattern {PATTERN} --wake")
+    [follower] = workers("follow")
+    time.sleep(1)
+    writes = field(follower / "io", "syscw")
+    time.sleep(10)
+    yield Figure("idle follower, resident", field(follower / "status", "VmRSS") * 1.024 / 1000, "MB", at_most=8)
+    yield Figure("its writes in 10 s", field(follower / "io", "syscw") - writes, "", at_most=0)
