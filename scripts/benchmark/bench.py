@@ -13,6 +13,7 @@ from measuring import HEADER, run, scratch_state
 PARTS = {
     "arming": calls.arming,
     "hooks": calls.hooks,
+    "bus": calls.mute_bus,
     "scan": following.scan,
     "latency": following.latency,
     "idle": following.idle,

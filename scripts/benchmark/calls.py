@@ -1,5 +1,6 @@
 """The commands that an agent waits for."""
 
+import socket
 import statistics
 import time
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ def arming() -> Iterator[Figure]:
         ours.append(milliseconds(f"agent-watch start --name w{n} --session work --when false --message m"))
         time.sleep(0.05)
         seat = milliseconds("tmux display-message -p -t work '#{pane_id}'")
-        timer = f"systemd-run --user --unit peer{n} --on-startup 1us --on-unit-inactive 30 bash -c false"
+        timer = f"systemd-run --user --collect --unit peer{n} --on-startup 1us --on-unit-inactive 30 bash -c false"
         theirs.append(seat + milliseconds(timer))
         time.sleep(0.05)
     run("systemctl --user stop 'peer*'")
@@ -31,3 +32,12 @@ def hooks() -> Iterator[Figure]:
     version, hook, chips = medians(["agent-watch --version", "agent-watch hook claude", "agent-watch chips"], 300, turn)
     for name, value in [("hook", hook), ("chips", chips)]:
         yield Figure(f"`{name}`, nothing to report", value, "ms", ("`--version`", version), at_most=3)
+
+
+def mute_bus() -> Iterator[Figure]:
+    with socket.socket(socket.AF_UNIX) as bus:
+        bus.bind("bus")
+        bus.listen()
+        for command in ["status", "start --name w --when true --message m"]:
+            call = f"sh -c 'XDG_RUNTIME_DIR={Path.cwd()} agent-watch {command}; test $? = 6'"
+            yield Figure(f"`{command.split()[0]}` on a mute bus, to exit 6", milliseconds(call), "ms", at_most=5000)

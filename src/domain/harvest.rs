@@ -56,7 +56,7 @@ impl Harvest {
     }
 
     pub fn count_lines(&mut self, lines: &str) {
-        self.lines += memchr::memchr_iter(b'\n', lines.as_bytes()).count() as u64;
+        self.lines += bytecount::count(lines.as_bytes(), b'\n') as u64;
     }
 
     pub fn add_match(&mut self, line: &str) {

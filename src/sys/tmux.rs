@@ -1,5 +1,6 @@
 //! One tmux server, reached by the absolute path of its socket.
 
+use std::io::ErrorKind;
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use tmux_interface::{
     CapturePane, DeleteBuffer, DisplayMessage, IfShell, ListPanes, LoadBuffer, PasteBuffer, TmuxCommand,
 };
 
+use super::files::find_program;
 use super::process::Process;
 use super::run::Run;
 use crate::domain::screen::Screen;
@@ -142,8 +144,11 @@ pub struct Tmux<'a> {
 impl Tmux<'_> {
     fn run<'c>(&self, commands: impl IntoIterator<Item = TmuxCommand<'c>>, input: &[u8]) -> Result<String, Error> {
         let client = tmux_interface::Tmux::new().force_utf8().socket_path(self.socket.to_string_lossy().into_owned());
-        let mut command =
-            commands.into_iter().fold(client, |client, command| client.add_command(command)).into_command();
+        let mut client = commands.into_iter().fold(client, |client, command| client.add_command(command)).build();
+        // By its path, as a search of another PATH costs a fork.
+        let program = find_program("tmux", &self.env["PATH"]).ok_or(Error::Missing(ErrorKind::NotFound.into()))?;
+        client.name(program.to_string_lossy().into_owned());
+        let mut command = client.to_command();
         command.env("PATH", &self.env["PATH"]);
         let run = Run { input, keep_bytes: 16 << 20, ..Run::within(PATIENCE) };
         let finished = run.run(&mut command).map_err(Error::Missing)?;

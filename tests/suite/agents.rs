@@ -144,3 +144,23 @@ fn a_profile_in_the_settings_makes_any_program_an_agent() {
     pane.tell("w", "m");
     pane.await_got("[watch:w] m\n");
 }
+
+#[test]
+fn a_long_hold_is_shown_in_the_status_line_and_after_a_day_left_in_the_inbox() {
+    let rig = Rig::embedded();
+    let agent = rig.agent("work");
+    let person = rig.pane("person", "TMUX= tmux attach -t work");
+    agent.press("C-a");
+    person.await_screen("proceed");
+    agent.tell("w", "m");
+    rig.await_log("w", "held");
+    let store = rusqlite::Connection::open(rig.path(".local/state/agent-watch/store.db")).unwrap();
+    let age = "UPDATE notices SET transit = json_set(transit, '$.since', (transit ->> 'since') - ? * 60000)";
+    store.execute(age, [1]).unwrap();
+    person.await_screen("[watch:w] has news, held as claude shows a dialog");
+    store.execute(age, [24 * 60]).unwrap();
+    rig.await_log("w", "left in the inbox: held for a day");
+    rig.await_nothing_left();
+    assert_has(&rig.unread(), "[watch:w] m");
+    assert_eq!(agent.harm(), "");
+}
