@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::insist::insist;
 use super::{Context, outbox, seats, waiter};
 use crate::domain::notice::{Notice, Outcome, Stage};
-use crate::domain::seat::Address;
+use crate::domain::seat::{Address, Seat};
 use crate::domain::time::{DAY, MINUTE, Millis, SECOND};
 use crate::domain::watch::State;
 use crate::sys::bell::{self, Listener};
@@ -16,11 +16,13 @@ use crate::sys::lock::Lock;
 use crate::sys::scheduler::Job;
 use crate::sys::sender::{self, Sender, Sight};
 use crate::sys::wait::{self, Signals};
-use crate::sys::{clock, desktop, reaper};
+use crate::sys::{clock, desktop, process, reaper};
 
 const LOOK_AGAIN: Millis = 250;
 /// Between two screens of an agent its prompt can look free for a moment.
-const STEADY: Millis = 300;
+pub(super) const STEADY: Millis = 300;
+/// How long a wake without keystrokes gets to start its turn, unless the receipt comes first.
+pub(super) const TURN_START: Millis = 3 * SECOND;
 const RETRY: Millis = 3 * SECOND;
 
 fn lock(ctx: &Context, seat: &str) -> Lock {
@@ -126,18 +128,31 @@ impl Courier<'_> {
                 if let Some(reason) = sender.obstacle(&sight) {
                     return self.hold(pending, &sight, reason);
                 }
-                // An agent's own waiter needs no keystrokes, so it gets the first chance.
-                if address.sender.is_none() && (self.unsteady || waiter::is_waiting(ctx, &address.seat)) {
-                    let free_for = clock::awake() - *self.free_since.get_or_insert_with(clock::awake);
-                    if free_for < STEADY {
-                        return Ok((STEADY - free_for).min(STEADY / 2));
-                    }
+                if let (None, pause @ 1..) = (&address.sender, self.time_to_settle(&address.seat)) {
+                    return Ok(pause.min(STEADY / 2));
                 }
             }
             _ => {}
         }
         let by_one_sender = pending.iter().take_while(|notice| notice.address.sender == address.sender).count();
         self.hand_over(&pending[..by_one_sender], &*sender)
+    }
+
+    /// How much longer a prompt that looks free must stay so before it is typed into.
+    fn time_to_settle(&mut self, seat: &Seat) -> Millis {
+        // An agent's own waiter needs no keystrokes, so it gets the first chance.
+        if !self.unsteady && !waiter::is_waiting(self.ctx, seat) {
+            return 0;
+        }
+        *self.free_since.get_or_insert_with(clock::awake) + STEADY - clock::awake()
+    }
+
+    /// Whether another route is starting a turn. pi and OpenCode can lose a prompt that is typed meanwhile.
+    fn is_turn_starting(&self, seat: &Seat) -> Result<bool> {
+        let (now, at) = (clock::now(), |stage| self.ctx.store.notices_at(stage, &seat.key()));
+        let is_carried = |notice: &Notice| notice.transit.owner.is_some_and(process::is_alive);
+        let is_unseen = |notice: &Notice| (1..=TURN_START).contains(&(notice.transit.unseen_until - now));
+        Ok(at(Stage::Dispatching)?.iter().any(is_carried) || at(Stage::Delivered)?.iter().any(is_unseen))
     }
 
     fn hold(&mut self, pending: &mut [Notice], sight: &Sight, reason: String) -> Result<Millis> {
@@ -158,9 +173,14 @@ impl Courier<'_> {
     }
 
     fn hand_over(&mut self, notices: &[Notice], sender: &dyn Sender) -> Result<Millis> {
-        let claimed = outbox::claim(self.ctx, notices, |free| sender.batch(free))?;
+        // Asked inside the claim, so that no other route can come between.
+        let must_wait = |Notice { address, .. }: &Notice| {
+            address.sender.is_none() && self.is_turn_starting(&address.seat).unwrap_or(false)
+        };
+        let claimed =
+            outbox::claim(self.ctx, notices, |free| if must_wait(&free[0]) { 0 } else { sender.batch(free) })?;
         if claimed.is_empty() {
-            return Ok(0);
+            return Ok(STEADY / 3);
         }
         let outcome = sender.send(&claimed);
         (self.unsteady, self.free_since) = (true, None);

@@ -5,14 +5,14 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{Context, outbox};
+use super::{Context, courier, outbox};
 use crate::domain::message::count_fitting;
 use crate::domain::name::Name;
 use crate::domain::notice::{Notice, Outcome, Stage};
 use crate::domain::seat::{Caller, Conversation, Seat};
 use crate::domain::text::clip;
 use crate::sys::caller::{self, Found};
-use crate::sys::process;
+use crate::sys::{clock, process};
 
 /// Agents cut a hook's output at 8,000 characters. This leaves room for the words around the notices.
 pub(super) const MAX_BYTES: usize = 7500;
@@ -91,6 +91,7 @@ fn carried_by(ctx: &Context, prompt: &str) -> Result<Vec<Notice>> {
 fn record_receipt(ctx: &Context, id: i64) -> Result<()> {
     let Some(mut notice) = ctx.store.notice(id)?.filter(|notice| !notice.transit.received) else { return Ok(()) };
     notice.transit.received = true;
+    notice.transit.unseen_until = clock::now() + courier::STEADY;
     if notice.stage == Stage::Unknown {
         notice.stage = Stage::Delivered;
     }

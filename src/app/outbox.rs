@@ -112,6 +112,9 @@ pub fn apply(ctx: &Context, seen: &[Notice], outcome: &Outcome) -> Result<Vec<No
     let settled = ctx.store.write(|| {
         let mut notices = unchanged(ctx, seen)?;
         for notice in &mut notices {
+            if matches!(outcome, Outcome::Taken { wakes: true, .. }) && !notice.transit.received {
+                notice.transit.unseen_until = clock::now() + super::courier::TURN_START;
+            }
             notice.transit.saw_agent |= seen.iter().any(|seen| seen.transit.saw_agent);
             notice.settle(outcome).map_or(Ok(()), |line| ctx.log(&notice.watch, &line))?;
             file(ctx, notice)?;

@@ -99,6 +99,8 @@ pub struct Transit {
     pub received: bool,
     /// An agent was in the pane while it was held.
     pub saw_agent: bool,
+    /// Until then, the turn that it starts may not show on the agent's screen.
+    pub unseen_until: Millis,
 }
 
 /// What came of a claim.
