@@ -7,6 +7,8 @@ const HOOK_TIMEOUT_MS = 5000;
 
 // `opencode run` exits after its turn, and would lose a wake. The TUI runs plugins in a worker.
 const ONE_SHOT = isMainThread && process.argv.includes("run");
+// A server has a client for each of many conversations. The TUI shows one at a time.
+const SERVER = isMainThread && ["serve", "web", "acp"].some((word) => process.argv.includes(word));
 
 /**
  * Starts `agent-watch hook opencode`, which on its own never keeps OpenCode running.
@@ -74,7 +76,7 @@ export const AgentWatch = async ({ client }) => {
   function wakeOrWait(conversation) {
     if (conversation.busy || ONE_SHOT) return;
     if (conversation.wakes.length > 0) return void wake(conversation);
-    if (conversation.waiter || conversation !== current) return;
+    if (conversation.waiter || !(SERVER || conversation === current)) return;
     const hook = startHook(["--wait"], { hook_event_name: "Stop", session_id: conversation.id });
     conversation.waiter = hook;
     hook.output.then((text) => {
@@ -98,7 +100,7 @@ export const AgentWatch = async ({ client }) => {
         .filter((part) => part.type === "text" && !part.synthetic)
         .map((part) => part.text)
         .join("\n");
-      if (prompt !== conversation.lastWake) {
+      if (!SERVER && prompt !== conversation.lastWake) {
         retire(current);
         current = conversation;
       }
@@ -129,7 +131,8 @@ export const AgentWatch = async ({ client }) => {
     },
 
     dispose: async () => {
-      retire(current);
+      conversations.forEach(retire);
+      conversations.clear();
       current = undefined;
     },
   };

@@ -41,6 +41,8 @@ pub struct Profile {
     pub name: String,
     /// The names of its program, or of the script that an interpreter runs.
     pub commands: Vec<String>,
+    /// With one of these arguments it is a server, which runs the commands of many conversations.
+    pub server_arguments: Vec<String>,
     /// The variable in which its commands find the id of the conversation.
     pub conversation_variable: Option<String>,
     /// The variable that moves its settings folder, and that folder's place under `$HOME`.
@@ -141,6 +143,7 @@ impl Profile {
         Self {
             name: self.name,
             commands: [self.commands, base.commands].concat(),
+            server_arguments: [self.server_arguments, base.server_arguments].concat(),
             conversation_variable: self.conversation_variable.or(base.conversation_variable),
             folder_variable: self.folder_variable.or(base.folder_variable),
             folder: self.folder.or(base.folder),

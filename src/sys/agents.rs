@@ -32,6 +32,11 @@ impl<'a> Agent<'a> {
         Some(Self { profile, process: process.clone() })
     }
 
+    /// A server runs the commands of many conversations, with the variables of whoever started it.
+    pub fn is_server(&self) -> bool {
+        self.process.arguments().iter().any(|argument| self.profile.server_arguments.contains(argument))
+    }
+
     /// Its settings folder, by its own environment.
     pub fn folder(&self) -> Option<PathBuf> {
         folder(self.profile, |name| self.process.variable(name))

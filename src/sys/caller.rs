@@ -23,7 +23,7 @@ pub struct Found<'a> {
     /// That of the caller's pane.
     pub socket: Option<PathBuf>,
     pub agent: Option<Agent<'a>>,
-    /// Codex's shared daemon runs this command, so nothing here leads to its pane.
+    /// An agent's server runs this command, so nothing here leads to its pane.
     pub under_daemon: bool,
 }
 
@@ -38,7 +38,7 @@ pub fn find(profiles: &[Profile]) -> Found<'_> {
     let mut agents: Vec<_> = line[1..].iter().filter_map(|process| Agent::recognise(process, profiles)).collect();
     // An agent and the wrappers that started it are one job.
     agents.dedup_by_key(|agent| (agent.profile.name.clone(), agent.process.group));
-    let under_daemon = agents.first().is_some_and(|agent| codex::is_server(&agent.process));
+    let under_daemon = agents.first().is_some_and(Agent::is_server);
     // An agent that another agent started does not own the pane.
     let in_pane = agents.len() < 2 && !under_daemon;
     let pane = server_process.zip(line.last()).filter(|_| in_pane).and_then(|(server, root)| {

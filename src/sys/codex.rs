@@ -22,11 +22,6 @@ fn has_argument(process: &Process, argument: &str) -> bool {
     process.arguments().iter().any(|given| given == argument)
 }
 
-/// A server runs the commands of many conversations, with the variables of whoever started it.
-pub fn is_server(process: &Process) -> bool {
-    has_argument(process, "app-server")
-}
-
 /// The sandbox has its own pid namespace. Its variables are the same as an approved command's.
 pub fn is_in_sandbox() -> bool {
     let first = Process::read(1).map(|init| init.arguments()).unwrap_or_default();
