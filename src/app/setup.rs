@@ -52,7 +52,11 @@ impl Target {
                 "rewakeSummary": "agent-watch",
                 "timeout": WAIT_LIMIT,
             });
-            hooks.extend([("SessionStart", waiter.clone()), ("Stop", waiter)]);
+            // A turn that is interrupted or fails runs no Stop hook, so its waiter must be there already.
+            let mut after_arming = waiter.clone();
+            after_arming["if"] = json!("Bash(*agent-watch*)");
+            hooks.extend(["SessionStart", "UserPromptSubmit", "Stop"].map(|event| (event, waiter.clone())));
+            hooks.push(("PostToolUse", after_arming));
         }
         Ok(hooks)
     }

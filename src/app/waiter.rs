@@ -1,5 +1,6 @@
 //! The hook that waits beside an idle agent, and wakes it without keystrokes.
 
+use std::fs;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 
@@ -11,9 +12,10 @@ use crate::domain::digest::Digest;
 use crate::domain::message::count_fitting;
 use crate::domain::notice::{Notice, Outcome, Stage};
 use crate::domain::seat::{Conversation, ProcessId, Seat};
-use crate::domain::time::{MINUTE, Millis};
+use crate::domain::time::{MINUTE, Millis, SECOND};
 use crate::sys::agents::Agent;
 use crate::sys::bell::{self, Listener};
+use crate::sys::clock;
 use crate::sys::process::{self, Process};
 use crate::sys::wait::{self, Signals};
 
@@ -31,7 +33,46 @@ impl Post {
     }
 
     fn holder(&self) -> Option<ProcessId> {
-        serde_json::from_slice(&std::fs::read(&self.0).ok()?).ok()
+        serde_json::from_slice(&fs::read(&self.0).ok()?).ok()
+    }
+}
+
+/// How many wakes in a row came just after the turn before.
+///
+/// Claude Code takes more than eight within two seconds of their hook's start for a loop, and then starts
+/// no turn until a person types. So before that, one wake waits.
+struct Streak(PathBuf);
+
+impl Streak {
+    const PREFIX: &str = "quick-wakes-";
+    const LONGEST: u32 = 6;
+    const QUICK: Millis = 3 * SECOND;
+
+    fn of(ctx: &Context, agent: &Agent) -> Option<Self> {
+        let file = format!("{}{}", Self::PREFIX, agent.process.id.pid);
+        (agent.profile.name == "claude").then(|| Self(ctx.paths.run().join(file)))
+    }
+
+    fn length(&self) -> u32 {
+        fs::read_to_string(&self.0).ok().and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
+
+    fn allows(&self, idle_for: Millis) -> bool {
+        idle_for >= Self::QUICK || self.length() < Self::LONGEST
+    }
+
+    fn count(&self, idle_for: Millis) {
+        let _ = match idle_for < Self::QUICK {
+            true => fs::write(&self.0, (self.length() + 1).to_string()),
+            false => fs::remove_file(&self.0),
+        };
+        // An agent that quits with no waiter leaves its file.
+        for entry in self.0.parent().into_iter().flat_map(fs::read_dir).flatten().flatten() {
+            let pid = entry.file_name().to_str().and_then(|name| name.strip_prefix(Self::PREFIX)?.parse().ok());
+            if pid.is_some_and(|pid| Process::read(pid).is_none()) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
     }
 }
 
@@ -62,14 +103,16 @@ pub fn wait(
     let (terminated, own, post) = (Signals::termination()?, Process::own().id, Post::of(ctx, conversation));
     let ends: Vec<_> = agent_exit.iter().map(AsFd::as_fd).chain([terminated.as_fd()]).chain(dismissed).collect();
     let is_own = |seat: &Seat| is_for(&found.caller, seat);
-    std::fs::write(&post.0, serde_json::to_vec(&own)?)?;
+    fs::write(&post.0, serde_json::to_vec(&own)?)?;
     bell::ring(&ctx.paths);
     let mut bell = Listener::new(&ctx.paths);
+    let (streak, mut idle_since) =
+        (found.agent.as_ref().and_then(|agent| Streak::of(ctx, agent)), Some(clock::awake()));
     let mut watch_for_news = || -> Result<bool> {
         while post.holder() == Some(own) && !wait::for_any(ends.iter().copied(), 0) {
             // Watches first: an ending and its notice come together.
             let is_watching = ctx.store.live_watches()?.iter().any(|watch| is_own(&watch.address.seat));
-            let mut news = ctx.store.open_notices()?;
+            let mut news = outbox::open_notices(ctx)?;
             news.retain(|notice| is_own(&notice.address.seat) && notice.address.sender.is_none());
             let in_flight = news.iter().any(|notice| notice.stage == Stage::Dispatching);
             // In a pane, what was left for the inbox may have been shown already.
@@ -79,8 +122,14 @@ pub fn wait(
             if news.is_empty() && !is_watching && !in_flight {
                 break;
             }
-            if !news.is_empty() && found.agent.as_ref().is_none_or(is_idle) && hand_over(ctx, &news, &wake)? {
-                return Ok(true);
+            if !news.is_empty() && !found.agent.as_ref().is_none_or(is_idle) {
+                idle_since = None;
+            } else if !news.is_empty() && !in_flight {
+                let idle_for = clock::awake() - *idle_since.get_or_insert_with(clock::awake);
+                if streak.iter().all(|streak| streak.allows(idle_for)) && hand_over(ctx, &news, &wake)? {
+                    streak.iter().for_each(|streak| streak.count(idle_for));
+                    return Ok(true);
+                }
             }
             bell.wait(&ends, if news.is_empty() { MINUTE } else { LOOK_AGAIN });
         }
@@ -88,7 +137,7 @@ pub fn wait(
     };
     let woke = watch_for_news();
     if post.holder() == Some(own) {
-        let _ = std::fs::remove_file(&post.0);
+        let _ = fs::remove_file(&post.0);
     }
     woke
 }
