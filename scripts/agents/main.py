@@ -56,6 +56,7 @@ def play(seat: Seat, row: Row, count: int) -> bool:
         results.extend(row.play(seat, count))
     except Failure as failure:
         (seat.rig.state / f"{row.name}.screen").write_text(seat.screen())
+        seat.rig.keep_logs()
         complaint = f"FAILED: {failure} (see {seat.rig.state})"
     delays = [delay for delay in results if delay is not None]
     if late := [delay for delay in delays if delay > RELEASE_LIMIT]:

@@ -43,6 +43,10 @@ class Model:
     def is_replying(self) -> bool:
         return len(self.reply_ends()) < len(self.requests())
 
+    def has_seen(self, text: str) -> bool:
+        """Whether it is anywhere in any request."""
+        return text in (self._state / "requests.jsonl").read_text()
+
     def told(self, text: str) -> list[Request]:
         """A request for each time that the model was told this."""
         return [request for request in self.requests() for news in request.news for _ in range(news.count(text))]

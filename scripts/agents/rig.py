@@ -45,12 +45,15 @@ class Rig:
             "HOME": str(state / "home"),
             "PATH": f"{binary.parent}:{prefix}/node_modules/.bin:{os.environ['PATH']}",
             "LANG": "C.UTF-8",
-            "AGENT_WATCH_SCHEDULER": "embedded",
+            "AGENT_WATCH_SCHEDULER": os.environ.get("AGENT_WATCH_SCHEDULER", "embedded"),
             "PASS_ENV": "AGENT_WATCH_SCHEDULER",
             "NO_TMUX": "" if setup.tmux else "1",
             "THEME": kind.other_theme if setup.other_theme else "",
         }
         self.project.mkdir(parents=True)
+        settings = state / "home/.config/agent-watch/config.toml"
+        settings.parent.mkdir(parents=True)
+        settings.write_text("wakeCooldownSeconds = 0\n")
 
     def run(self, *command: str | Path, allow: tuple[int, ...] = (0,)) -> str:
         done = subprocess.run(
@@ -103,6 +106,11 @@ class Rig:
             except OSError:
                 continue  # It has ended, or is another user's.
         return found
+
+    def keep_logs(self) -> None:
+        """Closing clears them."""
+        names = [watch["name"] for watch in json.loads(self.watch("list", "--all", "--json", "--read-only"))]
+        (self.state / "watches.log").write_text("".join(f"{name}\n{self.watch('log', name)}" for name in names))
 
     def close(self) -> None:
         self.watch("clear", "all", "--all-seats")

@@ -11,9 +11,14 @@ from waiting import check, until
 STILL = 0.4  # A screen that has not changed for this many seconds has no spinner on it.
 
 
+def arming(notice: Notice, path: Path) -> str:
+    return f"agent-watch start --name {notice.name} --when-path {path} --message '{notice.message}'"
+
+
 class Seat:
     def __init__(self, rig: Rig, session: str) -> None:
         self.rig, self.kind, self.model, self.session = rig, rig.kind, rig.model, session
+        self.address = ["--session", session, "--socket", str(rig.socket)]
         self.pane = rig.launch(session)
         self.settle()
         self.say(GREETING + session)
@@ -73,14 +78,14 @@ class Seat:
 
     def arm(self, notice: Notice, when_path: Path = Path("/")) -> Notice:
         """Arms a watch from outside. By default it is met at once."""
-        seat = ["--session", self.session, "--socket", str(self.rig.socket)]
-        self.rig.watch("start", "--name", notice.name, *seat, "--when-path", when_path, f"--message={notice.message}")
+        message = f"--message={notice.message}"
+        self.rig.watch("start", "--name", notice.name, *self.address, "--when-path", when_path, message)
         return notice
 
     def arm_itself(self, notice: Notice) -> Path:
         """Has the agent arm a watch, and returns the path that meets it."""
         path = self.rig.project / notice.name
-        self.run_tool(f"agent-watch start --name {notice.name} --when-path {path} --message '{notice.message}'")
+        self.run_tool(arming(notice, path))
         check(self.rig.state_of(notice.name) == "armed", "the agent's command armed nothing")
         return path
 
