@@ -13,7 +13,10 @@ pub struct Pane<'a> {
 impl Rig {
     #[track_caller]
     pub fn tmux(&self, arguments: &[&str]) -> String {
-        let done = finish(self.command("tmux").args(["-u", "-f", "/dev/null"]).args(arguments).spawn().unwrap());
+        let mut tmux = self.command("tmux");
+        // Some builds give their panes to the user manager, which would end them when it restarts.
+        tmux.env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}", self.path("no-bus").display()));
+        let done = finish(tmux.args(["-u", "-f", "/dev/null"]).args(arguments).spawn().unwrap());
         assert_eq!(done.code, Some(0), "tmux {arguments:?}: {done:?}");
         done.out
     }
