@@ -61,6 +61,13 @@ impl Streak {
         idle_for >= Self::QUICK || self.length() < Self::LONGEST
     }
 
+    /// A typed prompt ends it. A hook's wake comes as a task's notification.
+    fn see(&self, prompt: Option<&str>) {
+        if prompt.is_some_and(|prompt| !prompt.contains("<task-notification>")) {
+            let _ = fs::remove_file(&self.0);
+        }
+    }
+
     fn count(&self, idle_for: Millis) {
         let _ = match idle_for < Self::QUICK {
             true => fs::write(&self.0, (self.length() + 1).to_string()),
@@ -108,6 +115,7 @@ pub fn wait(
     let mut bell = Listener::new(&ctx.paths);
     let (streak, mut idle_since) =
         (found.agent.as_ref().and_then(|agent| Streak::of(ctx, agent)), Some(clock::awake()));
+    streak.iter().for_each(|streak| streak.see(input.prompt.as_deref()));
     let mut watch_for_news = || -> Result<bool> {
         while post.holder() == Some(own) && !wait::for_any(ends.iter().copied(), 0) {
             // Watches first: an ending and its notice come together.
