@@ -18,7 +18,7 @@ def arming() -> Iterator[Figure]:
         timer = f"systemd-run --user --collect --unit peer{n} --on-startup 1us --on-unit-inactive 30 bash -c false"
         theirs.append(seat + milliseconds(timer))
         time.sleep(0.05)
-    run("systemctl --user stop 'peer*'")
+    run("systemctl --user stop 'peer*.timer'")
     peer = ("`tmux display-message` + `systemd-run`", statistics.median(theirs))
     yield Figure("`start`", statistics.median(ours), "ms", peer, at_most=1)
 
