@@ -6,23 +6,21 @@ use std::os::fd::AsFd;
 use anyhow::Result;
 
 use super::insist::insist;
-use super::{Context, outbox, seats, waiter};
-use crate::domain::notice::{Notice, Outcome, Stage};
+use super::{Context, outbox, seats};
+use crate::domain::notice::{Notice, Outcome, Stage, TURN_START};
+use crate::domain::screen::STEADY;
 use crate::domain::seat::{Address, Seat};
 use crate::domain::time::{DAY, MINUTE, Millis, SECOND};
 use crate::domain::watch::State;
 use crate::sys::bell::{self, Listener};
 use crate::sys::lock::Lock;
+use crate::sys::post::Post;
 use crate::sys::scheduler::Job;
 use crate::sys::sender::{self, Sender, Sight};
 use crate::sys::wait::{self, Signals};
 use crate::sys::{clock, desktop, process, reaper};
 
 const LOOK_AGAIN: Millis = 250;
-/// Between two screens of an agent its prompt can look free for a moment.
-pub(super) const STEADY: Millis = 300;
-/// How long a wake without keystrokes gets to start its turn, unless the receipt comes first.
-pub(super) const TURN_START: Millis = 3 * SECOND;
 const RETRY: Millis = 3 * SECOND;
 
 fn lock(ctx: &Context, seat: &str) -> Lock {
@@ -140,8 +138,9 @@ impl Courier<'_> {
 
     /// How much longer a prompt that looks free must stay so before it is typed into.
     fn time_to_settle(&mut self, seat: &Seat) -> Millis {
+        let has_waiter = |conversation| Post::of(&self.ctx.paths, conversation).has_waiter();
         // An agent's own waiter needs no keystrokes, so it gets the first chance.
-        if !self.unsteady && !waiter::is_waiting(self.ctx, seat) {
+        if !self.unsteady && !seat.conversation.as_ref().is_some_and(has_waiter) {
             return 0;
         }
         *self.free_since.get_or_insert_with(clock::awake) + STEADY - clock::awake()

@@ -17,7 +17,7 @@ use crate::sys::occupant::Occupant;
 use crate::sys::paths::Paths;
 use crate::sys::run::Run;
 use crate::sys::sender::Sight;
-use crate::sys::{caller, scheduler};
+use crate::sys::{environment, scheduler};
 
 word_enum!(Level { Ok = "ok", Warning = "warning", Problem = "problem" });
 
@@ -100,7 +100,7 @@ fn hooks(paths: &Paths, target: Target) -> Verdict {
 }
 
 fn seat(ctx: &Context, wish: &Wish) -> Verdict {
-    let env = caller::environment(&ctx.paths);
+    let env = environment::of_caller(&ctx.paths);
     let resolved = seats::resolve(wish, &env, ctx.profiles())?;
     let seat = resolved.seat.clone();
     if let Some(trouble) = resolved.warning {

@@ -5,10 +5,11 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{Context, courier, outbox};
+use super::{Context, pickup};
 use crate::domain::message::count_fitting;
 use crate::domain::name::Name;
 use crate::domain::notice::{Notice, Outcome, Stage};
+use crate::domain::screen::STEADY;
 use crate::domain::seat::{Caller, Conversation, Seat};
 use crate::domain::text::clip;
 use crate::sys::caller::{self, Found};
@@ -71,7 +72,7 @@ pub fn start_turn(ctx: &Context, input: &Input) -> Result<()> {
         let more = if notices.len() < news.len() { "\nThere is more: run `agent-watch inbox`." } else { "" };
         writeln!(std::io::stdout(), "News from agent-watch since the last turn:\n{}{more}", lines.join("\n"))
     };
-    outbox::take(ctx, &news, taken, fitting, show).map(drop)
+    pickup::take(ctx, &news, taken, fitting, show).map(drop)
 }
 
 /// The notices that were handed over and whose words are in the prompt, newest first for each watch.
@@ -91,7 +92,7 @@ fn carried_by(ctx: &Context, prompt: &str) -> Result<Vec<Notice>> {
 fn record_receipt(ctx: &Context, id: i64) -> Result<()> {
     let Some(mut notice) = ctx.store.notice(id)?.filter(|notice| !notice.transit.received) else { return Ok(()) };
     notice.transit.received = true;
-    notice.transit.unseen_until = clock::now() + courier::STEADY;
+    notice.transit.unseen_until = clock::now() + STEADY;
     if notice.stage == Stage::Unknown {
         notice.stage = Stage::Delivered;
     }

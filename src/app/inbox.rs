@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::{Context, outbox, seats};
+use super::{Context, outbox, pickup, seats};
 use crate::domain::notice::{Notice, Outcome, Stage};
 use crate::domain::seat::{Caller, Seat};
 use crate::domain::time::Millis;
@@ -74,5 +74,5 @@ pub fn read(
     let is_held = |notice: &Notice| matches!(scope, Scope::Everything) && notice.stage == Stage::Pending;
     let (held, free): (Vec<_>, Vec<_>) = unread.into_iter().partition(is_held);
     let taken = Outcome::Taken { route: "`inbox`", wakes: false };
-    outbox::take(ctx, &free, taken, <[Notice]>::len, |claimed| show(&[claimed, &held].concat())).map(drop)
+    pickup::take(ctx, &free, taken, <[Notice]>::len, |claimed| show(&[claimed, &held].concat())).map(drop)
 }

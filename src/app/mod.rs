@@ -10,6 +10,8 @@ pub mod hook;
 pub mod inbox;
 mod insist;
 pub mod outbox;
+mod pickup;
+pub mod poke;
 pub mod seats;
 pub mod setup;
 pub mod stop;

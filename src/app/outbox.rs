@@ -6,7 +6,7 @@
 use anyhow::Result;
 
 use super::Context;
-use crate::domain::notice::{Content, Notice, Outcome, Stage};
+use crate::domain::notice::{Content, Notice, Outcome, Stage, TURN_START};
 use crate::domain::seat::Seat;
 use crate::domain::watch::{Ending, State, Watch};
 use crate::sys::process::{self, Process};
@@ -113,7 +113,7 @@ pub fn apply(ctx: &Context, seen: &[Notice], outcome: &Outcome) -> Result<Vec<No
         let mut notices = unchanged(ctx, seen)?;
         for notice in &mut notices {
             if matches!(outcome, Outcome::Taken { wakes: true, .. }) && !notice.transit.received {
-                notice.transit.unseen_until = clock::now() + super::courier::TURN_START;
+                notice.transit.unseen_until = clock::now() + TURN_START;
             }
             notice.transit.saw_agent |= seen.iter().any(|seen| seen.transit.saw_agent);
             notice.settle(outcome).map_or(Ok(()), |line| ctx.log(&notice.watch, &line))?;
@@ -143,26 +143,6 @@ fn note_in_watch(ctx: &Context, notice: &Notice, outcome: &Outcome) -> Result<()
             ctx.store.save_progress(&watch)
         }
     }
-}
-
-/// Claims notices and gives them to `show`. If that fails, they are unread again.
-pub fn take(
-    ctx: &Context,
-    seen: &[Notice],
-    taken: Outcome,
-    fitting: impl FnOnce(&[Notice]) -> usize,
-    show: impl FnOnce(&[Notice]) -> std::io::Result<()>,
-) -> Result<usize> {
-    let claimed = if seen.is_empty() { Vec::new() } else { claim(ctx, seen, fitting)? };
-    if let Err(error) = show(&claimed) {
-        ctx.store.write(|| claimed.iter().try_for_each(|notice| ctx.store.save_notice(notice)))?;
-        super::courier::summon_all(ctx, &claimed);
-        return Err(error.into());
-    }
-    if !claimed.is_empty() {
-        settle(ctx, &claimed, &taken)?;
-    }
-    Ok(claimed.len())
 }
 
 /// The notices that are unread or in flight. One whose carrier has died is marked unknown first.

@@ -11,7 +11,7 @@ use crate::domain::notice::Class;
 use crate::domain::seat::Address;
 use crate::domain::time::{DAY, Millis};
 use crate::domain::watch::{Checkpoint, SchedulerKind, Source, Spec, Watch};
-use crate::sys::{caller, clock, codex, scheduler};
+use crate::sys::{clock, codex, environment, scheduler};
 
 const MAX_MESSAGE_BYTES: usize = 4 << 10;
 const MAX_TEXT_BYTES: usize = 64 << 10;
@@ -90,7 +90,7 @@ impl Arming {
         );
         check_text("--message", &message)?;
         let sender = seats::choose_sender(ctx, self.sender.as_deref())?;
-        let (env, profiles) = (caller::environment(&ctx.paths), ctx.profiles());
+        let (env, profiles) = (environment::of_caller(&ctx.paths), ctx.profiles());
         let SeatArgs { session, socket } = &self.seat;
         let wish = Wish { session: session.as_deref(), socket: socket.as_deref(), may_be_missing: sender.is_some() };
         // Each of the three waits for another process.

@@ -7,7 +7,8 @@ use crate::app::{Context, courier, follow, tick};
 use crate::domain::watch::SchedulerKind;
 use crate::sys::meta;
 use crate::sys::paths::Paths;
-use crate::sys::scheduler::{Job, Role, SCHEDULER_VARIABLE, SEAT_VARIABLE, given, supervisor};
+use crate::sys::role::Role;
+use crate::sys::scheduler::{Job, SCHEDULER_VARIABLE, SEAT_VARIABLE, given, supervisor};
 
 pub fn run(role: &str) -> Result<()> {
     let role = role.parse().map_err(Error::msg)?;

@@ -31,7 +31,7 @@ use crate::domain::text::printable;
 use crate::store::{self, Shelf};
 use crate::sys::bus::Unreachable;
 use crate::sys::paths::Paths;
-use crate::sys::scheduler::RUN;
+use crate::sys::role::RUN;
 
 const TROUBLE: u8 = 3;
 const BUS_UNREACHABLE: u8 = 6;

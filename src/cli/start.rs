@@ -15,7 +15,7 @@ use crate::domain::time::{Millis, format_span, parse_span};
 use crate::domain::watch::Source;
 use crate::sys::process::Process;
 use crate::sys::wait::Signals;
-use crate::sys::{caller, clock, shell};
+use crate::sys::{clock, environment, shell};
 
 const EVENTS: [&str; 2] = ["when_exit", "when_path"];
 
@@ -120,7 +120,7 @@ impl ProbeArgs {
 impl Start {
     pub fn run(self) -> Result<ExitCode> {
         let mut ctx = arming::context()?;
-        let search_path = caller::environment(&ctx.paths)["PATH"].clone();
+        let search_path = environment::of_caller(&ctx.paths)["PATH"].clone();
         let check_syntax = || self.when.as_ref().map_or(Ok(()), |text| shell::check_syntax(text, &search_path));
         let source = match (self.when.clone(), self.when_exit, self.when_path) {
             (Some(command), ..) => Source::Probe(self.probe.condition(&ctx, command)?),
@@ -142,7 +142,7 @@ impl Start {
 }
 
 fn check(ctx: &Context, condition: &Condition) -> Result<ExitCode> {
-    let (env, interrupted) = (caller::environment(&ctx.paths), Signals::termination()?);
+    let (env, interrupted) = (environment::of_caller(&ctx.paths), Signals::termination()?);
     let began = clock::awake();
     let probe = shell::probe(condition, &env, condition.probe_timeout, interrupted.as_fd())?;
     let (verdict, code) = match probe.rc {

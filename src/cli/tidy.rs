@@ -6,7 +6,7 @@ use clap::Args;
 use super::output;
 use crate::app::inbox::Scope;
 use crate::app::sweep::{self, Mode};
-use crate::app::{Context, arm, stop, tick};
+use crate::app::{Context, arm, poke, stop};
 use crate::domain::name::Name;
 use crate::domain::text::counted;
 use crate::domain::watch::{Kind, State};
@@ -21,7 +21,7 @@ pub struct Poke {
 
 impl Poke {
     pub fn run(self, ctx: &Context) -> Result<()> {
-        tick::poke(ctx, &self.name)?;
+        poke::run(ctx, &self.name)?;
         output::line(format!("poked {}", self.name))
     }
 }

@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::harvest::SAMPLE_LINES;
 use super::name::Name;
 use super::seat::{Address, ProcessId};
-use super::time::Millis;
+use super::time::{Millis, SECOND};
 use super::watch::{Watch, WatchId};
 use super::word_enum;
 
+/// How long a wake without keystrokes gets to start its turn, unless the receipt comes first.
+pub const TURN_START: Millis = 3 * SECOND;
 const MAX_ATTEMPTS: u32 = 3;
 const NO_RECEIPT: &str = "this is no receipt";
 

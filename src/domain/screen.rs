@@ -1,7 +1,10 @@
 //! A pane's screen, in the forms that a profile's rules read.
 
 use super::text::ESCAPES;
+use super::time::Millis;
 
+/// Between two screens of an agent its prompt can look free for a moment, so it must stay free this long.
+pub const STEADY: Millis = 300;
 /// Stands for the visible cursor in [`Screen::with_cursor`].
 const CURSOR: char = '‸';
 /// Stands for a change of colour in [`Screen::with_colours`].

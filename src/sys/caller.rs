@@ -3,20 +3,11 @@
 use std::path::PathBuf;
 
 use super::agents::Agent;
-use super::paths::{Paths, variable};
+use super::paths::variable;
 use super::process::Process;
-use super::shell::SYSTEM_PATH;
-use super::{codex, desktop, tmux};
+use super::tmux;
 use crate::domain::profile::Profile;
-use crate::domain::seat::{CRON_VARIABLES, Caller, Conversation, Environment, PaneId};
-
-/// The caller's variables that are stored with a watch.
-pub fn environment(paths: &Paths) -> Environment {
-    let defaults = [("HOME", paths.home.to_string_lossy().into_owned()), ("PATH", SYSTEM_PATH.into())];
-    let names = CRON_VARIABLES.into_iter().chain(["TMUX_TMPDIR", codex::HOME_VARIABLE, desktop::BUS_VARIABLE]);
-    let own = names.filter_map(|name| Some((name, variable(name)?)));
-    defaults.into_iter().chain(own).map(|(name, value)| (name.into(), value)).collect()
-}
+use crate::domain::seat::{Caller, Conversation, PaneId};
 
 pub struct Found<'a> {
     pub caller: Caller,

@@ -6,7 +6,7 @@ use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process
 
 use super::clock;
 use super::process::Process;
-use super::scheduler::Role;
+use super::role::Role;
 use crate::domain::time::{Millis, SECOND};
 
 /// Makes orphaned descendants children of this process, where they can be found.

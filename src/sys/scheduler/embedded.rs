@@ -15,10 +15,11 @@ use anyhow::{Context, Result, bail};
 use rustix::fs::{CWD, Mode, OFlags, mkfifoat, open};
 
 use super::supervisor::{DEADLINE_VARIABLE, INTERVAL_VARIABLE, STOP, TICK};
-use super::{Job, Role, SEAT_VARIABLE, Scheduler, Variables, environment};
+use super::{Job, SEAT_VARIABLE, Scheduler, Variables, environment};
 use crate::domain::time::SECOND;
 use crate::domain::watch::{SchedulerKind, Watch, WatchId};
 use crate::sys::paths::Paths;
+use crate::sys::role::Role;
 use crate::sys::wait;
 
 pub struct Embedded(pub Paths);

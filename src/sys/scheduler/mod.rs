@@ -13,9 +13,9 @@ pub use embedded::Embedded;
 pub use systemd::Systemd;
 
 use super::paths::{Paths, variable};
+use super::role::RUN;
 use crate::domain::name::Name;
 use crate::domain::watch::{Watch, WatchId};
-use crate::domain::word_enum;
 
 pub trait Scheduler {
     /// Starts the ticks of a condition, or the follower of any other watch.
@@ -42,32 +42,11 @@ pub fn logout_warning() -> Option<&'static str> {
     (!lingers).then_some("watches end at logout, as lingering is off; to keep them, run `loginctl enable-linger`")
 }
 
-// Live units and supervisors start later releases with these words and variables.
-pub const PROGRAM: &str = "agent-watch";
-pub const RUN: &str = "_run";
+// Live units and supervisors start later releases with these variables.
 const ID_VARIABLE: &str = "AGENT_WATCH_ID";
 const NAME_VARIABLE: &str = "AGENT_WATCH_NAME";
 pub const SEAT_VARIABLE: &str = "AGENT_WATCH_SEAT";
 pub const SCHEDULER_VARIABLE: &str = "AGENT_WATCH_SCHEDULER";
-
-word_enum!(Role { Tick = "tick", Follow = "follow", Courier = "courier", Supervise = "supervise", Sweep = "sweep" });
-
-impl Role {
-    /// The whole command line. All else is in variables, out of sight of a probe's `pgrep -f`
-    /// and out of reach of systemd's expansion of arguments.
-    fn arguments(self) -> [&'static str; 3] {
-        [PROGRAM, RUN, self.word()]
-    }
-
-    /// Whether this is the command line of a process that was detached on purpose.
-    pub fn outlives_its_starter(arguments: &[String]) -> bool {
-        [Self::Courier, Self::Supervise].iter().any(|role| arguments == role.arguments())
-    }
-
-    fn of(watch: &Watch) -> Self {
-        if watch.spec.condition().is_some() { Self::Tick } else { Self::Follow }
-    }
-}
 
 /// One arming of a watch, as its scheduler knows it.
 pub struct Job {

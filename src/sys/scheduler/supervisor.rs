@@ -9,9 +9,10 @@ use anyhow::Result;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use super::embedded::{command, pipe_path};
-use super::{Job, Role, given};
+use super::{Job, given};
 use crate::domain::time::{DAY, MINUTE, Millis, SECOND};
 use crate::sys::paths::Paths;
+use crate::sys::role::Role;
 use crate::sys::wait::{self, Signals};
 use crate::sys::{clock, reaper};
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use anyhow::{Result, bail};
 use zbus::zvariant::Value;
 
-use super::{Job, Role, SEAT_VARIABLE, Scheduler, environment};
+use super::{Job, SEAT_VARIABLE, Scheduler, environment};
 use crate::domain::condition::Condition;
 use crate::domain::digest::Digest;
 use crate::domain::name::Name;
@@ -15,6 +15,7 @@ use crate::domain::watch::{SchedulerKind, Watch, WatchId};
 use crate::sys::bus::{Manager, Properties, Unit, is_refusal};
 use crate::sys::clock;
 use crate::sys::paths::Paths;
+use crate::sys::role::Role;
 
 /// A dash would make it the child of another slice.
 const SLICE: &str = "agentwatch.slice";
