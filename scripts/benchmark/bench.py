@@ -25,7 +25,7 @@ PARTS = {
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("--part", nargs="+", choices=PARTS, default=PARTS, help="all take about 15 minutes")
+    parser.add_argument("--part", nargs="+", choices=PARTS, default=PARTS, help="all take about 20 minutes")
     names = parser.parse_args().part
     missed = False
     with tempfile.TemporaryDirectory() as scratch:

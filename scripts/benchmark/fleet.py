@@ -82,15 +82,21 @@ def soak(
     return Soak(spent / probes, statistics.quantiles(late, n=100)[98] * 1000, probes)
 
 
+def cpu_per_tick_of_100(arm: Arm, cgroup: Path = MANAGER) -> float:
+    stop_all()
+    spent = soak(arm, 100, 60, cgroup).cpu_per_tick
+    stop_all()
+    return spent
+
+
 def store_kb() -> float:
     return Path(os.environ["XDG_STATE_HOME"], "agent-watch/store.db").stat().st_size / 1000
 
 
 def on_systemd() -> Iterator[Figure]:
-    few = soak(arm_watch, 100, 30)
-    stop_all()
+    few_bare = cpu_per_tick_of_100(arm_timer)
     bare = soak(arm_timer, 1000, 60)
-    stop_all()
+    few_before = cpu_per_tick_of_100(arm_watch)
     log = Path("/run/manager.log")
     log_start, sizes, stale = log.stat().st_size, list[float](), set[str]()
 
@@ -104,11 +110,14 @@ def on_systemd() -> Iterator[Figure]:
     yield Figure("failed ticks", log.read_bytes()[log_start:].count(b"Failed with result"), "", at_most=0)
     yield Figure("lateness, p99", many.lateness_p99, "ms", at_most=2000)
     yield Figure("the same", many.lateness_p99, "ms", (BARE, bare.lateness_p99))
-    yield Figure("CPU per tick", many.cpu_per_tick, "ms", ("with 100", few.cpu_per_tick), at_most=1.5)
     yield Figure("store at the end", sizes[-1], "kB", ("after 20 s", sizes[1]), at_most=1.02)
     timers, *ours = medians(["systemctl --user list-timers", "agent-watch list", "agent-watch status"], 15)
     for name, value in zip(["list", "status"], ours, strict=True):
         yield Figure(f"`{name}` of the 1,000", value, "ms", ("`systemctl list-timers`", timers), at_most=0.2)
+    # On both sides of the long run, since a shared host's speed drifts over minutes.
+    few = statistics.mean([few_before, cpu_per_tick_of_100(arm_watch)])
+    yield Figure("CPU per tick with 1,000", many.cpu_per_tick, "ms", ("with 100", few), at_most=1.5)
+    yield Figure(f"the same for {BARE}", bare.cpu_per_tick, "ms", ("with 100", few_bare))
 
 
 def embedded() -> Iterator[Figure]:
@@ -120,10 +129,9 @@ def embedded() -> Iterator[Figure]:
 
     os.environ["AGENT_WATCH_SCHEDULER"] = "embedded"
     EMBEDDED.mkdir()
-    few = soak(arm, 100, 30, EMBEDDED)
-    stop_all()
+    few = cpu_per_tick_of_100(arm, EMBEDDED)
     many = soak(arm, 1000, 60, EMBEDDED)
     memory = sum(field(process / "smaps_rollup", "Pss") for process in workers("supervise")) * 1.024 / 1000
     yield Figure("embedded, 1,000 for 1 min: lateness, p99", many.lateness_p99, "ms", at_most=2000)
-    yield Figure("CPU per tick", many.cpu_per_tick, "ms", ("with 100", few.cpu_per_tick), at_most=1.5)
+    yield Figure("CPU per tick with 1,000", many.cpu_per_tick, "ms", ("with 100", few), at_most=1.5)
     yield Figure("memory of the supervisors (PSS)", memory, "MB")
