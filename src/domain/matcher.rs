@@ -30,9 +30,7 @@ impl Matcher {
     /// `lines` ends in a line feed.
     pub fn search(&mut self, mut lines: &str, found: &mut impl FnMut(&str)) {
         while !lines.is_empty() {
-            // Lines that end within this window are short enough to be matched whole.
-            let window = &lines.as_bytes()[..lines.len().min(self.match_chars)];
-            let (searched, end) = match memrchr(b'\n', window) {
+            let (searched, end) = match self.end_of_short_lines(lines.as_bytes()) {
                 Some(end) => (&lines[..end], end),
                 None => {
                     let end = memchr(b'\n', lines.as_bytes()).expect("a block ends in a line feed");
@@ -42,6 +40,15 @@ impl Matcher {
             self.search_whole_lines(searched, found);
             lines = &lines[end + 1..];
         }
+    }
+
+    /// Where the lines at the start that are short enough to be matched whole end.
+    fn end_of_short_lines(&self, lines: &[u8]) -> Option<usize> {
+        let last_end_in_reach = |from: usize| {
+            let window = &lines[from..lines.len().min(from + self.match_chars)];
+            memrchr(b'\n', window).map(|end| from + end)
+        };
+        std::iter::successors(last_end_in_reach(0), |end| last_end_in_reach(end + 1)).last()
     }
 
     fn search_whole_lines(&mut self, lines: &str, found: &mut impl FnMut(&str)) {
