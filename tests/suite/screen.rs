@@ -30,7 +30,8 @@ fn it_is_live_and_obeys_the_keys_at_60_by_15() {
     pane.await_screen("errors");
     pane.press("j");
     rig.append("log", (1..=30).map(|n| format!("ERROR \x1b[2Jnumber {n}.\n")).collect::<String>());
-    assert_has(&pane.await_screen("ERROR number 30."), "30 matches in 30 lines");
+    // The count is read before the preview, so a frame that has it has both.
+    assert_has(&pane.await_screen("30 matches in 30 lines"), "ERROR number 30.");
     pane.press("Enter");
     pane.await_screen("q back");
     pane.press("PageUp");
