@@ -33,6 +33,8 @@ def question(seat: Seat, _trial: int) -> Iterator[Intact]:
     seat.say("MOCK_QUESTION")
     if seat.kind.name == "codex":
         seat.await_screen("to answer")
+        # Its turn goes on behind the question, with a request that no notice has caused.
+        until("the turn to go on", lambda: seat.model.requests()[-1].tool_result is not None)
         seat.press("S-Left")
     words = TITLE.replace("?", r"\?") + r"\n(.*\n){0,2}.*1\. Red(.*\n)+.*enter (to select|submit)"
     seat.await_screen(words)
