@@ -46,12 +46,16 @@ pub struct Harvest {
 
 impl Harvest {
     pub fn new(limits: &LineLimits) -> Self {
+        Self::keeping(limits.max_matches, limits.max_log_lines)
+    }
+
+    fn keeping(matches: usize, lines: usize) -> Self {
         Self {
             lines: 0,
             matches: 0,
             samples: Vec::new(),
-            last_matches: LastLines::new(limits.max_matches),
-            tail: LastLines::new(limits.max_log_lines),
+            last_matches: LastLines::new(matches),
+            tail: LastLines::new(lines),
         }
     }
 
@@ -65,6 +69,20 @@ impl Harvest {
             self.samples.push(clip(&one_line(line), SAMPLE_CHARS));
         }
         self.last_matches.push(line);
+    }
+
+    /// An empty one with the same limits.
+    pub fn fresh(&self) -> Self {
+        Self::keeping(self.last_matches.limit, self.tail.limit)
+    }
+
+    pub fn append(&mut self, later: Self) {
+        self.lines += later.lines;
+        self.matches += later.matches;
+        self.samples.extend(later.samples);
+        self.samples.truncate(SAMPLE_LINES);
+        later.last_matches.iter().for_each(|line| self.last_matches.push(line));
+        later.tail.iter().for_each(|line| self.tail.push(line));
     }
 
     pub fn add_to_tail(&mut self, lines: &str) {

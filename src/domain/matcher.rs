@@ -8,6 +8,7 @@ use super::pattern::Pattern;
 use super::text::first_chars;
 use super::watch::Lines;
 
+#[derive(Clone)]
 pub struct Matcher {
     pattern: Regex,
     cache: Cache,

@@ -1,5 +1,8 @@
 //! Reads a file or a command, and gathers what matches.
 
+mod leap;
+
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::process::ExitStatus;
 
@@ -17,6 +20,8 @@ use crate::sys::{clock, reaper};
 
 /// Text further than this from the end of a file would drop out of the raw tail anyway.
 const NEAR_THE_END: u64 = 4 << 20;
+/// Leaps begin once this many blocks have fitted into a round, so a slow pattern does not hold up `stop`.
+const LEAP_BLOCKS: usize = 64;
 
 enum Source {
     File(Box<FileSource>),
@@ -66,6 +71,13 @@ impl Reader {
         })
     }
 
+    fn read_block(&mut self) -> io::Result<bool> {
+        self.with_sink(|source, sink| match source {
+            Source::File(file) => file.read(sink),
+            Source::Command(command) => Ok(command.read(sink)),
+        })
+    }
+
     /// Reads until nothing is left, or for `limit`. Says whether there was anything, and whether there is more.
     pub fn read(&mut self, limit: Millis) -> Result<(bool, bool)> {
         self.child_ended.clear();
@@ -76,17 +88,17 @@ impl Reader {
             }
             Source::Command(command) => command.reap(),
         }
-        let (until, mut any) = (clock::awake() + limit, false);
-        while self.with_sink(|source, sink| match source {
-            Source::File(file) => file.read(sink),
-            Source::Command(command) => Ok(command.read(sink)),
-        })? {
-            any = true;
+        let (until, mut blocks) = (clock::awake() + limit, 0);
+        while self.read_block()? {
+            blocks += 1;
+            if blocks >= LEAP_BLOCKS {
+                self.leap(LEAP_BLOCKS)?;
+            }
             if clock::awake() >= until || self.is_done() {
                 return Ok((true, true));
             }
         }
-        Ok((any, false))
+        Ok((blocks > 0, false))
     }
 
     /// Matches the unfinished last line.

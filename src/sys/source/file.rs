@@ -10,7 +10,9 @@ use anyhow::{Context, Result};
 use inotify::WatchMask;
 
 use super::generation::{BUFFER_BYTES, Generation, holds, open_regular};
+use super::scout::Scout;
 use super::{Sink, framer, rotation};
+use crate::domain::framer::BLOCK_BYTES;
 use crate::domain::time::{Millis, SECOND};
 use crate::domain::watch::{Checkpoint, Lines};
 use crate::sys::clock;
@@ -75,8 +77,24 @@ impl FileSource {
 
     /// How many bytes of the open file are still to be read.
     pub fn backlog(&self) -> u64 {
-        let left = |current: &Generation| Some(current.file.metadata().ok()?.len().saturating_sub(current.position));
-        self.current.as_ref().and_then(left).unwrap_or(0)
+        self.current.as_ref().map_or(0, Generation::backlog)
+    }
+
+    /// A scout that starts where this will be after reading so many blocks.
+    pub fn scout(&self, blocks: usize) -> Option<Scout> {
+        let current = self.current.as_ref().filter(|_| self.replaced.is_none())?;
+        let position = current.position + ((blocks - 1) * BLOCK_BYTES) as u64;
+        let ahead = Generation::new(current.file.try_clone().ok()?, framer(&self.lines), position, false).ok()?;
+        Scout::new(ahead, self.read_until).ok()
+    }
+
+    /// Skips what the scout has read, if that began exactly here. Says whether it did.
+    pub fn catch_up_with(&mut self, scout: Scout) -> bool {
+        let met = self.checkpoint() == scout.start;
+        if met {
+            self.current = Some(scout.generation);
+        }
+        met
     }
 
     /// To be called before reading: whatever changes afterwards makes `fd` readable.

@@ -82,6 +82,11 @@ impl Generation {
         Ok(())
     }
 
+    /// How many bytes are still to be read.
+    pub fn backlog(&self) -> u64 {
+        self.file.metadata().map_or(0, |metadata| metadata.len().saturating_sub(self.position))
+    }
+
     /// The next block; none if the text before it is no longer what was read.
     pub fn peek<'a>(&self, buffer: &'a mut [u8]) -> io::Result<Option<&'a [u8]>> {
         let (_, buffer) = buffer.split_at_mut(buffer.as_ptr().align_offset(CACHE_LINE));

@@ -4,9 +4,11 @@ mod command;
 mod file;
 mod generation;
 mod rotation;
+mod scout;
 
 pub use command::CommandSource;
 pub use file::FileSource;
+pub use scout::Scout;
 
 use encoding_rs::Encoding;
 
