@@ -84,6 +84,24 @@ pub struct Lines {
     pub limits: LineLimits,
 }
 
+#[cfg(test)]
+impl Lines {
+    /// A watch on a file, with no pattern and no options.
+    pub fn of_file(path: impl Into<PathBuf>) -> Self {
+        Self {
+            origin: Origin::File(path.into()),
+            pattern: None,
+            excludes: Vec::new(),
+            encoding: None,
+            wake: false,
+            once: false,
+            stall: None,
+            owner: None,
+            limits: super::settings::Settings::default().lines,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {

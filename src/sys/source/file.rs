@@ -143,13 +143,12 @@ impl FileSource {
 
     fn read_replaced(&mut self, sink: Sink) -> io::Result<bool> {
         let Some((replaced, until)) = &mut self.replaced else { return Ok(false) };
-        let block = replaced.peek(&mut self.buffer)?.unwrap_or_default();
-        replaced.consume(block, sink);
+        let any = replaced.read(&mut self.buffer, sink)?;
         if clock::awake() > *until {
             replaced.finish(sink);
             self.replaced = None;
         }
-        Ok(!block.is_empty())
+        Ok(any)
     }
 
     fn begin(&mut self, file: File) -> io::Result<()> {

@@ -105,6 +105,13 @@ impl Generation {
         self.framer.feed(block, &mut sink);
     }
 
+    /// Passes on the next block, and says whether there was one. A truncated file has none.
+    pub fn read(&mut self, buffer: &mut [u8], sink: Sink) -> io::Result<bool> {
+        let block = self.peek(buffer)?.unwrap_or_default();
+        self.consume(block, sink);
+        Ok(!block.is_empty())
+    }
+
     pub fn finish(&mut self, mut sink: Sink) {
         self.framer.finish(&mut sink);
     }

@@ -28,8 +28,6 @@ impl Scout {
 
     /// Reads one block, and says whether there was one.
     pub fn read(&mut self, sink: Sink) -> io::Result<bool> {
-        let block = self.generation.peek(&mut self.buffer)?.unwrap_or_default();
-        self.generation.consume(block, sink);
-        Ok(!block.is_empty())
+        self.generation.read(&mut self.buffer, sink)
     }
 }

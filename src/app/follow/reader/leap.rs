@@ -41,8 +41,10 @@ impl Reader {
 
     fn scout(&self, blocks: usize) -> Option<(Scout, Matcher)> {
         let (Source::File(file), Some(matcher), false) = (&self.source, &self.matcher, self.once) else { return None };
-        let is_long = file.backlog() > NEAR_THE_END + (blocks * BLOCK_BYTES) as u64;
-        Some((is_long.then(|| file.scout(blocks))??, matcher.clone()))
+        if file.backlog() <= NEAR_THE_END + (blocks * BLOCK_BYTES) as u64 {
+            return None;
+        }
+        Some((file.scout(blocks)?, matcher.clone()))
     }
 }
 
@@ -55,21 +57,14 @@ mod tests {
 
     use super::*;
     use crate::domain::pattern::Pattern;
-    use crate::domain::settings::Settings;
-    use crate::domain::watch::{Lines, Origin};
+    use crate::domain::watch::Lines;
     use crate::sys::source::FileSource;
 
     fn reader_of(log: &Path) -> Reader {
         let lines = Lines {
-            origin: Origin::File(log.into()),
             pattern: Some(Pattern::new("ERROR", true)),
             excludes: vec![Pattern::new("7 ERROR", true)],
-            encoding: None,
-            wake: false,
-            once: false,
-            stall: None,
-            owner: None,
-            limits: Settings::default().lines,
+            ..Lines::of_file(log)
         };
         let checkpoint = FileSource::first_checkpoint(log, &lines, true, false).unwrap();
         Reader::start(&lines, checkpoint, Default::default()).unwrap()

@@ -6,8 +6,6 @@ use std::io::Write;
 use proptest::prelude::*;
 
 use super::*;
-use crate::domain::settings::Settings;
-use crate::domain::watch::Origin;
 use crate::sys::source::generation::birth;
 
 #[derive(Clone, Copy, Debug)]
@@ -36,17 +34,7 @@ impl World {
         let folder = tempfile::tempdir().unwrap();
         let log = folder.path().join("app.log");
         fs::write(&log, "before\n").unwrap();
-        let lines = Lines {
-            origin: Origin::File(log.clone()),
-            pattern: None,
-            excludes: Vec::new(),
-            encoding: None,
-            wake: false,
-            once: false,
-            stall: None,
-            owner: None,
-            limits: Settings::default().lines,
-        };
+        let lines = Lines::of_file(&log);
         let checkpoint = FileSource::first_checkpoint(&log, &lines, false, false).unwrap();
         let source = FileSource::open(&log, &lines, &checkpoint).unwrap();
         Self { folder, log, lines, source, written: String::new(), read: String::new(), rotations: 0 }
