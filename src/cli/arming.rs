@@ -9,13 +9,13 @@ use super::json::WatchJson;
 use super::options::SeatOptions;
 use super::{describe, output};
 use crate::app::arm::{self, ArmRequest, Armed, Subject};
-use crate::app::list::WatchReport;
+use crate::app::report::list::WatchReport;
 use crate::app::{Context, Result};
-use crate::domain::content::Class;
 use crate::domain::lines::source::Origin;
 use crate::domain::name::Name;
+use crate::domain::notice::content::Class;
+use crate::domain::text::words::parse_word;
 use crate::domain::watch::Watch;
-use crate::domain::words::parse_word;
 
 #[derive(Args)]
 pub struct ArmingOptions {

@@ -7,7 +7,8 @@ use clap_complete::env::Shells;
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate, Shell};
 
 use super::output;
-use crate::app::{Context, Result, list};
+use crate::app::report::list;
+use crate::app::{Context, Result};
 use crate::domain::watch::Watch;
 
 const PROGRAM: &str = "agent-watch";

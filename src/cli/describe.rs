@@ -2,10 +2,10 @@
 
 use chrono::{DateTime, Local};
 
-use crate::app::attention::{Concern, Trouble};
-use crate::app::list::WatchReport;
-use crate::app::stop::Stopped;
-use crate::app::timeline::setback_in_brief;
+use crate::app::lifecycle::stop::Stopped;
+use crate::app::report::attention::{Concern, Trouble};
+use crate::app::report::list::WatchReport;
+use crate::app::report::timeline::setback_in_brief;
 use crate::domain::text::{clip, counted, one_line};
 use crate::domain::time::{DAY, WallTime, format_duration};
 use crate::domain::watch::{Kind, Watch};

@@ -3,7 +3,8 @@
 use clap::Command;
 use clap::error::{ContextKind, Error, ErrorKind};
 
-use crate::app::{Context, list};
+use crate::app::Context;
+use crate::app::report::list;
 use crate::domain::name::Name;
 use crate::domain::time::parse_duration;
 

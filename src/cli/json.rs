@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use chrono::{DateTime, SecondsFormat};
 use serde::Serialize;
 
-use crate::app::attention::Concern;
-use crate::app::list::WatchReport;
+use crate::app::report::attention::Concern;
+use crate::app::report::list::WatchReport;
 use crate::domain::notice::Notice;
 use crate::domain::time::WallTime;
 use crate::sys::os::clock;

@@ -2,37 +2,16 @@
 //!
 //! Each command has a file with its arguments, and a variant in [`Command`].
 
-mod add;
 mod arming;
-mod chips;
-mod clear;
+mod commands;
 mod completion;
 mod describe;
-mod doctor;
 mod exit;
 mod guesses;
-mod hook;
-mod inbox;
 mod json;
-mod lines;
-mod list;
-mod log;
-mod manual;
-mod mcp;
-mod meta;
 mod options;
 mod output;
-mod poke;
-mod rearm;
-mod resume;
-mod run;
 mod screen;
-mod send;
-mod setup;
-mod start;
-mod status;
-mod stop;
-mod wait;
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, stdin, stdout};
@@ -40,6 +19,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::commands::{
+    add, chips, clear, doctor, hook, inbox, lines, list, log, manual, mcp, meta, poke, rearm,
+    resume, run, send, setup, start, status, stop, wait,
+};
 use crate::app::{Context, Error, Result};
 use crate::roles;
 use crate::store::LineKind;

@@ -6,10 +6,11 @@ use clap::Args;
 
 use super::completion;
 use crate::app::arm::lines::MatchRequest;
-use crate::app::arm::seat::SeatRequest;
-use crate::app::scope::Scope;
-use crate::app::sweep::Mode;
-use crate::app::{Context, Result, list};
+use crate::app::lifecycle::sweep::Mode;
+use crate::app::report::list;
+use crate::app::seats::resolve::SeatRequest;
+use crate::app::seats::scope::Scope;
+use crate::app::{Context, Result};
 use crate::domain::time::parse_duration;
 
 #[derive(Args)]

@@ -7,7 +7,7 @@ use strum::{EnumString, VariantNames};
 use toml::{Table, Value};
 
 use super::lines::source::LineLimits;
-use super::words::parse_word;
+use super::text::words::parse_word;
 
 const KEYS: &str = "enabled, wakeOnMatch, notify, showStatus, pollMs, wakeCooldownSeconds, \
     maxMatches, maxLogLines, matchLines, matchChars, maxWatchers, maxConditions, maxRecords, \

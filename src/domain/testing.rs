@@ -6,10 +6,10 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::checks::condition::{Check, Condition, Schedule};
 use super::checks::shell::ShellCheck;
-use super::content::{Class, Content};
 use super::ending::State;
 use super::job::Job;
 use super::lines::source::{Lines, Origin};
+use super::notice::content::{Class, Content};
 use super::notice::{Notice, Stage};
 use super::seat::{Address, Environment, Seat};
 use super::settings::Settings;

@@ -7,15 +7,15 @@ use std::time::Duration;
 use strum::Display;
 
 use super::checks::condition::{Check, CheckHistory, Condition};
+use super::checks::path_wait::PathWait;
 use super::checks::reminder::Reminder;
 use super::checks::shell::{ShellCheck, end_of};
-use super::content::{Class, Content};
 use super::ending::{Ending, State};
-use super::exchange::Author;
 use super::job::Job;
 use super::lines::source::{Checkpoint, Lines, Origin};
 use super::name::Name;
-use super::path_wait::PathWait;
+use super::notice::content::{Class, Content};
+use super::notice::exchange::Author;
 use super::seat::{Address, ProcessId};
 use super::text::{clip, one_line};
 use super::time::{Uptime, WallTime, format_duration};
@@ -389,8 +389,8 @@ impl fmt::Display for Source {
 
 #[test]
 fn a_condition_is_overdue_three_intervals_after_its_tick_was_due() {
-    use super::testing::{after, condition, watch};
-    use super::time::SECOND;
+    use crate::domain::testing::{after, condition, watch};
+    use crate::domain::time::SECOND;
 
     let at = |seconds: u32| Uptime {
         awake: after(seconds * SECOND).awake,

@@ -1,10 +1,12 @@
 //! Where a process begins that a scheduler has started as `agent-watch _run ROLE`.
 
 use super::{courier, follower, supervisor, tick};
-use crate::app::sweep::{self, Mode};
-use crate::app::{Context, Error, Result, couriers, resume};
+use crate::app::arm::resume;
+use crate::app::lifecycle::sweep::{self, Mode};
+use crate::app::outbox::couriers;
+use crate::app::{Context, Error, Result};
 use crate::domain::seat::SchedulerKind;
-use crate::domain::words::parse_word;
+use crate::domain::text::words::parse_word;
 use crate::sys::embedded::spawn::prepare_process;
 use crate::sys::os::variables::variable;
 use crate::sys::role::Role;

@@ -4,7 +4,9 @@ use std::os::fd::AsFd;
 
 use super::courier;
 use crate::app::checks::{self, CheckInput};
-use crate::app::{Context, Error, Result, claim, couriers, leftovers, outbox, poke, sweep};
+use crate::app::lifecycle::{leftovers, poke, sweep};
+use crate::app::outbox::{claim, couriers, post};
+use crate::app::{Context, Error, Result};
 use crate::domain::checks::condition::{Check, Condition, Schedule};
 use crate::domain::checks::finding::Finding;
 use crate::domain::ending::State;
@@ -156,11 +158,11 @@ fn record(
             tx.log(&watch.name, clock::wall(), &line)?;
             Ok(None)
         }
-        Step::Tell(content) => Ok(Some(outbox::post(ctx, tx, watch, content)?)),
-        Step::End(ending) => outbox::end_watch(ctx, tx, watch, ending),
+        Step::Tell(content) => Ok(Some(post::post(ctx, tx, watch, content)?)),
+        Step::End(ending) => post::end_watch(ctx, tx, watch, ending),
         Step::TellAndEnd(content, ending) => {
-            let notice = outbox::post(ctx, tx, watch, content)?;
-            outbox::end_watch(ctx, tx, watch, ending)?;
+            let notice = post::post(ctx, tx, watch, content)?;
+            post::end_watch(ctx, tx, watch, ending)?;
             Ok(Some(notice))
         }
     }

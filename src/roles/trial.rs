@@ -4,11 +4,11 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use super::tick::run_check;
-use crate::agents::caller::Caller;
+use crate::agents::identify::caller::Caller;
 use crate::app::arm::condition::ConditionRequest;
-use crate::app::arm::environment::stored_variables;
 use crate::app::arm::limits::check_shell_syntax;
 use crate::app::checks::CheckInput;
+use crate::app::seats::environment::stored_variables;
 use crate::app::{Context, Result};
 use crate::domain::checks::condition::Check;
 use crate::domain::checks::finding::{Finding, Memory};

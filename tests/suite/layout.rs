@@ -101,7 +101,7 @@ fn imports_go_down_and_make_no_circle() {
 
 #[test]
 fn no_code_outside_the_agents_folder_names_an_agent() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/agents/profiles");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/agents/profile/built_in");
     let mut names = Vec::new();
     for entry in fs::read_dir(folder).unwrap() {
         let file = entry.unwrap().file_name().into_string().unwrap();

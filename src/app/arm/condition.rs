@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use chrono::Local;
 
-use super::environment::stored_variables;
 use super::limits;
 use super::pull_request::PullRequest;
-use super::seat::{self, SeatRequest};
-use crate::agents::caller::Caller;
+use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::{Result, refuse};
+use crate::app::seats::environment::stored_variables;
+use crate::app::seats::resolve::{self, SeatRequest};
 use crate::domain::checks::condition::{Check, Condition, Schedule};
 use crate::domain::checks::peer::PeerCheck;
 use crate::domain::checks::port::PortCheck;
@@ -147,7 +147,7 @@ fn validate_reminder(
 
 fn find_peer(ctx: &Context, caller: &Caller, request: &SeatRequest) -> Result<Seat> {
     let env = stored_variables(ctx, caller);
-    let seat = seat::resolve(request, caller, false, &env, &ctx.profiles)?.seat;
+    let seat = resolve::resolve(request, caller, false, &env, &ctx.profiles)?.seat;
     if !seat.pane().is_some_and(|pane| pane.had_agent) {
         refuse!("no known agent runs in {seat}; start it first, or see `agent-watch doctor`");
     }

@@ -4,7 +4,7 @@ use std::env::split_paths;
 use std::path::{Path, PathBuf};
 
 use super::limits;
-use crate::agents::caller::Caller;
+use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::{Result, refuse};
 use crate::domain::job::Job;

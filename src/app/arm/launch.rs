@@ -2,11 +2,12 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use crate::agents::caller::Caller;
+use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::{Result, refuse};
-use crate::app::stop::{self, StopKind, Stopper};
-use crate::app::{sweep, wait};
+use crate::app::lifecycle::stop::{self, StopKind, Stopper};
+use crate::app::lifecycle::sweep;
+use crate::app::readers::wait;
 use crate::domain::ending::State;
 use crate::domain::lines::source::{Checkpoint, Origin};
 use crate::domain::name::Name;

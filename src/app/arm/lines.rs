@@ -7,7 +7,7 @@ use encoding_rs::Encoding;
 
 use super::job::JobRequest;
 use super::limits;
-use crate::agents::caller::Caller;
+use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::{Error, Result, refuse};
 use crate::domain::lines::budget::Budget;

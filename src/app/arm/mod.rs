@@ -4,14 +4,14 @@
 //! `launch` gives it a name and starts it.
 
 pub mod condition;
-pub mod environment;
 pub mod job;
 pub mod launch;
 pub mod limits;
 pub mod lines;
 pub mod pull_request;
-pub mod seat;
-pub mod sender;
+pub mod rearm;
+pub mod resume;
+pub mod send;
 
 use std::path::PathBuf;
 use std::thread;
@@ -20,15 +20,17 @@ use std::time::Duration;
 use self::condition::ConditionRequest;
 use self::launch::{Naming, NewWatch};
 use self::lines::LinesRequest;
-use self::seat::{ResolvedSeat, SeatRequest};
+use super::checks::paths;
 use super::context::Context;
 use super::error::{Result, refuse};
-use super::{leftovers, owed, paths, reseat};
-use crate::agents::caller::Caller;
-use crate::domain::content::Class;
+use super::lifecycle::leftovers;
+use super::seats::resolve::{self, ResolvedSeat, SeatRequest};
+use super::seats::{environment, owed, reseat, sender};
+use crate::agents::identify::caller::Caller;
+use crate::domain::checks::path_wait::PathWait;
 use crate::domain::lines::source::Checkpoint;
 use crate::domain::name::Name;
-use crate::domain::path_wait::PathWait;
+use crate::domain::notice::content::Class;
 use crate::domain::project::Project;
 use crate::domain::seat::{Address, Environment, SchedulerKind};
 use crate::domain::steps::tick::takes_baseline_at_once;
@@ -247,7 +249,7 @@ fn find_seat_and_scheduler(
     let profiles = &ctx.profiles;
     thread::scope(|scope| {
         let syntax = scope.spawn(|| limits::check_shell_syntax(source, env));
-        let resolved = scope.spawn(|| seat::resolve(seat, caller, has_sender, env, profiles));
+        let resolved = scope.spawn(|| resolve::resolve(seat, caller, has_sender, env, profiles));
         let scheduler = reachable_scheduler(ctx);
         syntax.join().expect("the syntax check does not panic")?;
         let resolved = resolved.join().expect("finding a seat does not panic")?;

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::environment::stored_variables;
-use crate::agents::caller::Caller;
+use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::{Error, Result, refuse};
+use crate::app::seats::environment::stored_variables;
 use crate::domain::checks::github::{Awaited, GithubCheck, KeptReplies, PullState, Trouble};
 use crate::domain::checks::github_address::{PullAddress, is_repository, parse_number};
 use crate::domain::seat::Environment;

@@ -2,19 +2,20 @@
 
 mod agents;
 pub mod diagnosis;
+pub mod setup;
 pub mod wake;
 
 use std::process::Command;
 use std::time::Duration;
 
 use self::diagnosis::{BUS, Checked, Diagnosis, ok, problem, warning};
-use super::arm::environment::stored_variables;
-use super::arm::seat::{self, SeatRequest};
-use super::arm::sender::choose_sender;
 use super::context::Context;
-use crate::agents::caller::Caller;
-use crate::agents::occupant::Occupant;
-use crate::agents::snapshot::PaneSnapshot;
+use super::seats::environment::stored_variables;
+use super::seats::resolve::{self, SeatRequest};
+use super::seats::sender::choose_sender;
+use crate::agents::identify::caller::Caller;
+use crate::agents::identify::occupant::Occupant;
+use crate::agents::identify::snapshot::PaneSnapshot;
 use crate::domain::notice::Notice;
 use crate::domain::seat::{Address, SchedulerKind};
 use crate::sys::os::lock_holder::LockHolder;
@@ -161,7 +162,7 @@ fn check_sender(ctx: &Context, caller: &Caller) -> Checked {
 fn check_seat(ctx: &Context, caller: &Caller, request: &SeatRequest) -> Checked {
     let env = stored_variables(ctx, caller);
     let has_sender = matches!(choose_sender(ctx, caller, None), Ok(Some(_)));
-    let resolved = seat::resolve(request, caller, has_sender, &env, &ctx.profiles)?;
+    let resolved = resolve::resolve(request, caller, has_sender, &env, &ctx.profiles)?;
     let seat = resolved.seat.clone();
     if let Some(trouble) = resolved.warning {
         if seat.tmux.is_none() {

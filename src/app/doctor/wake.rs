@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use super::diagnosis::{Checked, Diagnosis, ok, problem, warning};
-use crate::agents::caller::Caller;
-use crate::app::arm::seat::SeatRequest;
+use crate::agents::identify::caller::Caller;
+use crate::app::arm::send::{self, SendRequest, Sent};
 use crate::app::context::Context;
 use crate::app::error::Result;
-use crate::app::scope::is_seat_of;
-use crate::app::send::{self, SendRequest, Sent};
-use crate::domain::content::Class;
+use crate::app::seats::resolve::SeatRequest;
+use crate::app::seats::scope::is_seat_of;
+use crate::domain::notice::content::Class;
 use crate::domain::notice::{Notice, Stage};
 use crate::sys::os::wait;
 

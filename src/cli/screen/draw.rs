@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row, Table};
 
 use super::state::{Page, Screen};
-use crate::app::list::WatchReport;
+use crate::app::report::list::WatchReport;
 use crate::cli::describe;
 use crate::domain::ending::State;
 use crate::domain::text::{clip, counted, one_line};

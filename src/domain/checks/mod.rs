@@ -5,6 +5,7 @@ pub mod condition;
 pub mod finding;
 pub mod github;
 pub mod github_address;
+pub mod path_wait;
 pub mod peer;
 pub mod port;
 pub mod pull_request;

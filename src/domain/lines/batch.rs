@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::passage::{More, Passage};
 use super::shapes::Shapes;
 use super::source::LineLimits;
-use crate::domain::content::MAX_SAMPLES;
+use crate::domain::notice::content::MAX_SAMPLES;
 use crate::domain::text::first_chars;
 
 const TAIL_LINE_CHARS: usize = 2000;

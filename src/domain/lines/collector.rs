@@ -135,11 +135,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::domain::content::MAX_SAMPLES;
     use crate::domain::lines::passage::More;
     use crate::domain::lines::pattern::Pattern;
-    use crate::domain::quotation::MAX_PASSAGE_BYTES;
+    use crate::domain::notice::content::MAX_SAMPLES;
     use crate::domain::testing::{lines_of, seeded};
+    use crate::domain::text::quotation::MAX_PASSAGE_BYTES;
 
     const TRACEBACK: &str = "ERROR in app\nTraceback (most recent call last):\n  \
         File \"app.py\", line 7\n    raise KeyError(key)\nKeyError: 'id'";

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, ISO_2022_JP, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::source::{Lines, Reported};
-use crate::domain::escapes::without_escapes;
+use crate::domain::text::escapes::without_escapes;
 
 /// This much is read and searched at once. It stays in the processor's cache between passes.
 pub const BLOCK_BYTES: usize = 128 * 1024;

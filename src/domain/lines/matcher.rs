@@ -91,9 +91,9 @@ mod tests {
     use regex::RegexBuilder;
 
     use super::*;
-    use crate::domain::escapes::without_escapes;
     use crate::domain::lines::framer::Framer;
     use crate::domain::testing::seeded;
+    use crate::domain::text::escapes::without_escapes;
 
     const MATCH_CHARS: usize = 24;
     const PATTERNS: [&str; 9] = [

@@ -2,14 +2,10 @@
 
 pub mod batch;
 pub mod budget;
-pub mod clues;
 pub mod collector;
-pub mod explain;
 pub mod framer;
-pub mod job;
 pub mod matcher;
 pub mod passage;
 pub mod pattern;
-pub mod queries;
 pub mod shapes;
 pub mod source;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::domain::quotation::{CONTEXT_MARK, GAP, MAX_PASSAGE_BYTES, cut_middle, shorten};
+use crate::domain::text::quotation::{CONTEXT_MARK, GAP, MAX_PASSAGE_BYTES, cut_middle, shorten};
 use crate::domain::text::{clip, first_chars, one_line};
 
 /// Of a long run of lines, this many are kept from its start and as many from its end.

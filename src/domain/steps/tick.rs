@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::domain::checks::condition::{CheckHistory, Schedule};
 use crate::domain::checks::finding::{Finding, Verdict};
-use crate::domain::content::Content;
 use crate::domain::ending::{Ending, State};
+use crate::domain::notice::content::Content;
 use crate::domain::text::clip_start;
 use crate::domain::time::{SECOND, WallTime, format_duration};
 use crate::domain::watch::{Spec, Watch};

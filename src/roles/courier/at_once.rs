@@ -1,8 +1,9 @@
 //! Lets a follower be its seat's courier for one attempt. Starting a courier takes longer than that.
 
 use super::{Courier, sender_for};
-use crate::agents::routes::queue_route;
-use crate::app::{Context, Result, couriers};
+use crate::agents::routes::choice::queue_route;
+use crate::app::outbox::couriers;
+use crate::app::{Context, Result};
 use crate::domain::notice::{Notice, Stage};
 use crate::domain::steps::courier::CourierState;
 use crate::sys::os::process;

@@ -4,22 +4,20 @@ use std::time::Duration;
 
 use super::paste::{AgentPaste, paste, refused_by_tmux};
 use super::sender::{Sender, run_queue};
-use crate::agents::catalog::Profiles;
-use crate::agents::inbox_socket::InboxSocket;
-use crate::agents::occupant::{Occupant, only_copies_input};
-use crate::agents::queue::QueueRoute;
-use crate::agents::routes::{WAITS_FOR_HOOK, queue_route};
-use crate::agents::rules::PromptState;
-use crate::agents::service;
-use crate::agents::snapshot::PaneSnapshot;
-use crate::domain::message::{Wording, count_in_one_wake, wake_message};
-use crate::domain::notice::{Notice, Outcome};
-use crate::domain::plain_reader;
+use crate::agents::identify::occupant::{Occupant, only_copies_input};
+use crate::agents::identify::service;
+use crate::agents::identify::snapshot::PaneSnapshot;
+use crate::agents::profile::catalog::Profiles;
+use crate::agents::profile::rules::PromptState;
+use crate::agents::routes::choice::{WAITS_FOR_HOOK, queue_route};
+use crate::agents::routes::inbox_socket::InboxSocket;
+use crate::agents::routes::queue::QueueRoute;
+use crate::domain::notice::message::{Wording, count_in_one_wake, wake_message};
+use crate::domain::notice::{Notice, Outcome, plain_reader};
 use crate::domain::seat::Address;
 use crate::sys::os::{process, wait};
 use crate::sys::state::paths::Paths;
-use crate::sys::tmux::client;
-use crate::sys::tmux::terminal;
+use crate::sys::tmux::{client, terminal};
 
 /// A plain reader gets this long to read its line.
 const READ_TIMEOUT: Duration = Duration::from_millis(500);

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::process::Command;
 
 use super::sender::{Sender, run_program};
-use crate::agents::rules::PromptState;
-use crate::agents::snapshot::PaneSnapshot;
+use crate::agents::identify::snapshot::PaneSnapshot;
+use crate::agents::profile::rules::PromptState;
 use crate::domain::notice::{Notice, Outcome};
 use crate::domain::seat::{Address, TmuxSeat};
 use crate::sys::tmux::sockets::socket_folder;

@@ -3,11 +3,11 @@
 use std::thread;
 use std::time::Duration;
 
-use crate::agents::catalog::Profiles;
-use crate::agents::paste_style::EnterApart;
-use crate::agents::process::Agent;
-use crate::agents::rules::PromptState;
-use crate::agents::snapshot::PaneSnapshot;
+use crate::agents::identify::process::Agent;
+use crate::agents::identify::snapshot::PaneSnapshot;
+use crate::agents::profile::catalog::Profiles;
+use crate::agents::profile::paste_style::EnterApart;
+use crate::agents::profile::rules::PromptState;
 use crate::domain::notice::Outcome;
 use crate::domain::seat::Address;
 use crate::sys::os::{process, wait};

@@ -3,9 +3,9 @@
 use std::process::Command;
 use std::time::Duration;
 
-use crate::agents::queue::QueueRoute;
-use crate::agents::rules::LazyPattern;
-use crate::agents::snapshot::PaneSnapshot;
+use crate::agents::identify::snapshot::PaneSnapshot;
+use crate::agents::profile::rules::LazyPattern;
+use crate::agents::routes::queue::QueueRoute;
 use crate::domain::notice::{Notice, Outcome};
 use crate::domain::seat::{CRON_VARIABLES, Environment};
 use crate::sys::os::run::Run;

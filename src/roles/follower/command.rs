@@ -10,8 +10,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rustix::process::Pid;
 
+use crate::domain::job::queries::Queries;
 use crate::domain::lines::framer::{BLOCK_BYTES, Framer, Sink};
-use crate::domain::lines::queries::Queries;
 use crate::sys::os::surroundings::Surroundings;
 use crate::sys::os::{output, reaper};
 use crate::sys::state::job_log::JobLog;

@@ -3,9 +3,9 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use crate::domain::content::Content;
 use crate::domain::ending::{Ending, State};
 use crate::domain::lines::source::Lines;
+use crate::domain::notice::content::Content;
 use crate::domain::text::clip;
 use crate::domain::watch::Spec;
 use crate::sys::os::run::shell_code;

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::interruption;
-use crate::app::{Context, Result, outbox, paths};
+use crate::app::checks::paths;
+use crate::app::outbox::post;
+use crate::app::{Context, Result};
+use crate::domain::checks::path_wait::PathWait;
 use crate::domain::ending::Ending;
-use crate::domain::path_wait::PathWait;
 use crate::domain::watch::Watch;
 use crate::roles::courier;
 use crate::roles::retry::retry;
@@ -51,7 +53,7 @@ impl Event {
         };
         let notice = retry(termination, || {
             ctx.store.write(|tx| match tx.armed_watch(watch.id)? {
-                Some(mut watch) => outbox::end_watch(ctx, tx, &mut watch, ending.clone()),
+                Some(mut watch) => post::end_watch(ctx, tx, &mut watch, ending.clone()),
                 None => Ok(None),
             })
         })?;

@@ -1,6 +1,7 @@
 //! Tells a seat that a signal from outside has ended its follower.
 
-use crate::app::{Context, Result, couriers, outbox};
+use crate::app::outbox::{couriers, post};
+use crate::app::{Context, Result};
 use crate::domain::ending::State;
 use crate::domain::notice::{Notice, Stage};
 use crate::domain::watch::Watch;
@@ -55,10 +56,10 @@ fn mark_stale(ctx: &Context, tx: &Transaction, started: &Watch) -> Result<Vec<No
     }
     // Nobody may ever resume it, so matches that are to wake go out now.
     if watch.spec.lines().is_some_and(|lines| lines.wake) {
-        notices.extend(outbox::post_matches(ctx, tx, &watch)?);
+        notices.extend(post::post_matches(ctx, tx, &watch)?);
     }
     watch.state = State::Stale;
     tx.save_watch(&watch)?;
-    notices.push(outbox::post(ctx, tx, &watch, watch.stale_notice(CAUSE))?);
+    notices.push(post::post(ctx, tx, &watch, watch.stale_notice(CAUSE))?);
     Ok(notices)
 }

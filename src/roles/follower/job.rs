@@ -13,12 +13,12 @@ use signal_hook::low_level::signal_name;
 
 use super::command::WatchedCommand;
 use crate::app::{Context, Error, Result};
-use crate::domain::content::Content;
 use crate::domain::ending::Ending;
 use crate::domain::job::Job;
-use crate::domain::job_news::{JobExit, Readiness, waits_for_input};
-use crate::domain::lines::job::JobLines;
+use crate::domain::job::lines::JobLines;
+use crate::domain::job::news::{JobExit, Readiness, waits_for_input};
 use crate::domain::lines::source::Lines;
+use crate::domain::notice::content::Content;
 use crate::domain::seat::SchedulerKind;
 use crate::domain::text::{clip_start, one_line};
 use crate::domain::time::AwakeTime;

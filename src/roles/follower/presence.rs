@@ -1,7 +1,8 @@
 //! Whether a line watch still has a seat to tell.
 
-use crate::agents::routes::queue_route;
-use crate::app::{Context, reseat};
+use crate::agents::routes::choice::queue_route;
+use crate::app::Context;
+use crate::app::seats::reseat;
 use crate::domain::seat::Address;
 use crate::sys::os::process;
 use crate::sys::tmux::client::Tmux;

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::reader::Reader;
-use crate::app::{Context, Result, outbox};
-use crate::domain::content::Content;
+use crate::app::outbox::post;
+use crate::app::{Context, Result};
 use crate::domain::ending::{Ending, State};
-use crate::domain::job_news::join_matches;
+use crate::domain::job::news::join_matches;
 use crate::domain::notice::Notice;
+use crate::domain::notice::content::Content;
 use crate::domain::steps::follower::Commit;
 use crate::domain::text::clip;
 use crate::domain::time::format_duration;
@@ -37,7 +38,7 @@ pub fn save(tx: &Transaction, id: WatchId, reader: &Reader) -> Result<Option<Wat
         tx.add_lines(id, LineKind::Matches, clock::wall(), &batch.last_matches)?;
         let mut matches = watch.spec.met_notice().quoting(batch.samples.clone());
         matches.matches = batch.matches;
-        outbox::add_matches(tx, &watch, matches)?;
+        post::add_matches(tx, &watch, matches)?;
     }
     Ok(Some(watch))
 }
@@ -58,7 +59,7 @@ pub fn post_news(
         && let Some(obstacle) = obstacle
     {
         let text = format!("{obstacle}; the watch goes on, but sees nothing until that is fixed");
-        news.push(outbox::post(ctx, tx, watch, Content::note(text))?);
+        news.push(post::post(ctx, tx, watch, Content::note(text))?);
     }
     Ok(news)
 }
@@ -85,9 +86,9 @@ fn post_stall(
         .noting(awaited.and(spec.own_message()))
         .quoting(last_lines(tx, watch)?);
     if is_last {
-        return outbox::end_watch(ctx, tx, watch, Ending::telling(State::Met, notice));
+        return post::end_watch(ctx, tx, watch, Ending::telling(State::Met, notice));
     }
-    Ok(Some(outbox::post(ctx, tx, watch, notice)?))
+    Ok(Some(post::post(ctx, tx, watch, notice)?))
 }
 
 /// Ends the watch if it is still armed. Returns a notice for the courier.
@@ -109,7 +110,7 @@ pub fn end(
             notice.output = last_lines(tx, &watch)?;
         }
         if watch.spec.job().is_some()
-            && let Some(matches) = outbox::take_back_matches(tx, &watch)?
+            && let Some(matches) = post::take_back_matches(tx, &watch)?
         {
             join_matches(notice, &matches);
         }
@@ -118,9 +119,9 @@ pub fn end(
     // has no next turn, so all its matches go to the inbox.
     let mut matches = None;
     if watch.spec.lines().is_some_and(|lines| lines.wake) || ending.state == State::SeatGone {
-        matches = outbox::post_matches(ctx, tx, &watch)?;
+        matches = post::post_matches(ctx, tx, &watch)?;
     }
-    Ok(outbox::end_watch(ctx, tx, &mut watch, ending)?.or(matches))
+    Ok(post::end_watch(ctx, tx, &mut watch, ending)?.or(matches))
 }
 
 fn last_lines(tx: &Transaction, watch: &Watch) -> Result<Vec<String>> {

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::address::ProcessRow;
 use super::columns::word;
-use crate::domain::content::{Class, Content};
 use crate::domain::notice::Delivery;
+use crate::domain::notice::content::{Class, Content};
 use crate::domain::time::WallTime;
 
 #[derive(Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use rustix::termios::{
     tcsetwinsize,
 };
 
-use crate::domain::lines::queries::{COLUMNS, ROWS};
+use crate::domain::job::queries::{COLUMNS, ROWS};
 
 const TERMINAL_SIZE: Winsize = Winsize {
     ws_row: ROWS,

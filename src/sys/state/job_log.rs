@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::paths::make_private_folder;
-use crate::domain::escapes::PlainStream;
+use crate::domain::text::escapes::PlainStream;
 
 const MARK_START: &str = "\n[agent-watch: ";
 const MARK_END: &str = " bytes were dropped here]\n";

@@ -1,7 +1,8 @@
 //! When a line follower saves what it has read, and the notices that go with that.
 
 use super::LineFollower;
-use crate::app::{Result, outbox};
+use crate::app::Result;
+use crate::app::outbox::post;
 use crate::domain::ending::State;
 use crate::domain::notice::Notice;
 use crate::domain::steps::follower::{Commit, Event, Unsaved};
@@ -82,11 +83,11 @@ impl LineFollower<'_> {
         let mut news = Vec::new();
         if watch.state == State::Armed {
             if commit.wake {
-                wake = outbox::post_matches(self.ctx, tx, &watch)?;
+                wake = post::post_matches(self.ctx, tx, &watch)?;
             }
             news = saving::post_news(self.ctx, tx, &mut watch, commit, self.obstacle.as_deref())?;
             for content in self.reader.job.iter().flat_map(|job| job.news(&watch)) {
-                news.push(outbox::post(self.ctx, tx, &watch, content)?);
+                news.push(post::post(self.ctx, tx, &watch, content)?);
             }
         }
         Ok(Some(Committed {

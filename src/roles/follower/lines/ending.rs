@@ -1,10 +1,11 @@
 //! How a line watch ends, and what its follower does then.
 
 use super::LineFollower;
-use crate::app::{Result, leftovers};
-use crate::domain::content::Content;
+use crate::app::Result;
+use crate::app::lifecycle::leftovers;
 use crate::domain::ending::{Ending, State};
 use crate::domain::notice::Notice;
+use crate::domain::notice::content::Content;
 use crate::domain::time::DAY;
 use crate::domain::watch::Kind;
 use crate::roles::courier;

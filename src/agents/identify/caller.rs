@@ -1,0 +1,261 @@
+//! Who is calling, as far as variables and process ancestry tell.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::process::Agent;
+use super::service::{self, Tabs};
+use crate::agents::profile::Profile;
+use crate::agents::profile::catalog::Profiles;
+use crate::domain::seat::{Conversation, PaneId, Place, ProcessId};
+use crate::domain::text::clip;
+use crate::sys::os::process::Process;
+use crate::sys::os::variables::Variables;
+use crate::sys::tmux::sockets::NamedServer;
+
+const MAX_NAME_BYTES: usize = 255;
+
+/// Whoever an operation acts for. An operation learns nothing of them in any other way.
+#[derive(Clone)]
+pub struct Caller {
+    pub place: Place,
+    /// The socket of the server that has the caller's pane.
+    pub socket: Option<PathBuf>,
+    /// The nearest agent among the caller's ancestors.
+    pub agent: Option<Agent>,
+    pub variables: Variables,
+    /// This is `None` if the folder has been deleted, or the caller is another process.
+    folder: Option<PathBuf>,
+}
+
+impl Caller {
+    pub fn of_this_process(profiles: &Profiles) -> Self {
+        let variables = Variables::of_this_process();
+        let server = NamedServer::from_variables(&variables);
+        let lineage = Lineage::of(Process::own(), server.as_ref());
+        let agents = lineage.agents(profiles);
+        let agent = agents.first().cloned();
+        let is_under_server = agent.as_ref().is_some_and(Agent::is_server);
+
+        let mut place = Place::default();
+        if !is_under_server {
+            place.agent = agent.as_ref().map(|agent| agent.process.id);
+            // An agent that another agent started does not own the pane.
+            if agents.len() < 2 {
+                place.pane = lineage.pane(&variables);
+            }
+        }
+        // These variables are inherited, also by other agents and by a tmux that an agent started.
+        let conversation_of = |profile: &Profile| conversation(profile, &variables, place.agent);
+        place.conversation = match &agent {
+            Some(agent) => conversation_of(&agent.profile),
+            None if place.pane.is_some() => None,
+            None => profiles
+                .all()
+                .iter()
+                .find_map(|profile| conversation_of(profile)),
+        };
+        let mut caller = Self {
+            socket: server
+                .filter(|_| place.pane.is_some())
+                .map(|server| server.socket),
+            place,
+            agent,
+            variables,
+            folder: std::env::current_dir().ok(),
+        };
+        caller.find_terminal(profiles);
+        caller
+    }
+
+    /// The caller that a command of this agent would be, in the conversation `id`.
+    pub fn of_conversation(agent: &Agent, id: &str, profiles: &Profiles) -> Self {
+        let mut caller = Self::of_agent(agent, profiles);
+        caller.set_conversation(id);
+        caller
+    }
+
+    fn of_agent(agent: &Agent, profiles: &Profiles) -> Self {
+        let variables = agent.process.variables();
+        let server = NamedServer::from_variables(&variables);
+        let lineage = Lineage::of(agent.process.clone(), server.as_ref());
+        // An agent that another agent started does not own the pane.
+        let owns_pane = lineage
+            .agents(profiles)
+            .iter()
+            .all(|outer| is_same_job(outer, agent));
+        let pane = lineage.pane(&variables).filter(|_| owns_pane);
+        Self {
+            socket: server
+                .filter(|_| pane.is_some())
+                .map(|server| server.socket),
+            place: Place {
+                pane,
+                conversation: None,
+                agent: Some(agent.process.id),
+                tab: None,
+            },
+            agent: Some(agent.clone()),
+            variables,
+            folder: None,
+        }
+    }
+
+    /// Takes an agent's word for which conversation is calling.
+    pub fn enter_conversation(&mut self, id: &str, profiles: &Profiles) {
+        self.set_conversation(id);
+        self.find_terminal(profiles);
+    }
+
+    fn set_conversation(&mut self, id: &str) {
+        let agent = self.agent.as_ref().map_or("", Agent::name);
+        self.place.conversation = Some(Conversation::new(agent, id, self.place.agent));
+    }
+
+    /// For an agent with a service: finds the terminal program and the tab of the conversation.
+    fn find_terminal(&mut self, profiles: &Profiles) {
+        let Some(agent) = self.agent.clone() else {
+            return;
+        };
+        if agent.profile.service.is_none() {
+            return;
+        }
+        if !agent.is_server() {
+            return self.find_tab(&agent);
+        }
+        let conversation = self.place.conversation.take();
+        let id = conversation.as_ref().map(|known| known.id.as_str());
+        let client = service::client_of(&agent, id, &self.variables, profiles);
+        self.place = Place::default();
+        self.socket = None;
+        if let Some(client) = &client {
+            let terminal = Self::of_agent(client, profiles);
+            self.place.pane = terminal.place.pane;
+            self.place.agent = terminal.place.agent;
+            self.socket = terminal.socket;
+        }
+        if let Some(id) = id {
+            self.set_conversation(id);
+        }
+        if let Some(client) = &client {
+            self.find_tab(client);
+        }
+    }
+
+    fn find_tab(&mut self, terminal: &Agent) {
+        if let Some(conversation) = &mut self.place.conversation
+            && let Some(tabs) = Tabs::of(terminal)
+            && let Some(id) = tabs.conversation_of(&conversation.id)
+        {
+            conversation.id = id.into();
+            self.place.tab = tabs.tab_of(id);
+        }
+    }
+
+    pub fn folder(&self) -> Result<&Path> {
+        self.folder
+            .as_deref()
+            .context("the current folder is gone; change to one that exists")
+    }
+
+    /// Makes a path absolute as the caller means it.
+    pub fn absolute(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+        let mut path = path.as_ref().to_owned();
+        if path.is_relative() {
+            path = self.folder()?.join(path);
+        }
+        if path.as_os_str().as_encoded_bytes().contains(&0) {
+            bail!("the path has a NUL character, which no file can have");
+        }
+        let has_long_part = path.iter().any(|part| part.len() > MAX_NAME_BYTES);
+        if has_long_part || path.as_os_str().len() >= libc::PATH_MAX as usize {
+            bail!(
+                "the path {} is too long for any file to have it",
+                clip(&path.to_string_lossy(), 60)
+            );
+        }
+        Ok(std::path::absolute(path)?)
+    }
+
+    /// The name of the caller's user.
+    pub fn user(&self) -> Option<&str> {
+        self.variables.get("USER").or(self.variables.get("LOGNAME"))
+    }
+}
+
+fn conversation(
+    profile: &Profile,
+    variables: &Variables,
+    process: Option<ProcessId>,
+) -> Option<Conversation> {
+    let service = profile.service.as_ref();
+    let id = service
+        .and_then(|service| variables.get(&service.conversation_variable))
+        .or_else(|| variables.get(profile.conversation_variable.as_deref()?))?;
+    Some(Conversation::new(&profile.name, id, process))
+}
+
+/// An agent and the wrappers that started it are one job.
+fn is_same_job(outer: &Agent, inner: &Agent) -> bool {
+    outer.name() == inner.name() && outer.process.group == inner.process.group
+}
+
+/// A process and its ancestors, up to its tmux server if it runs under one.
+struct Lineage {
+    /// The process itself comes first.
+    processes: Vec<Process>,
+    server: Option<ProcessId>,
+}
+
+impl Lineage {
+    fn of(process: Process, named_server: Option<&NamedServer>) -> Self {
+        let ancestors = process.ancestors();
+        let mut processes = vec![process];
+        for ancestor in ancestors {
+            // Whatever started the server is outside the pane.
+            if named_server.is_some_and(|server| server.pid == ancestor.id.pid) {
+                return Self {
+                    processes,
+                    server: Some(ancestor.id),
+                };
+            }
+            processes.push(ancestor);
+        }
+        Self {
+            processes,
+            server: None,
+        }
+    }
+
+    /// The agents among the ancestors, nearest first.
+    fn agents(&self, profiles: &Profiles) -> Vec<Agent> {
+        let ancestors = self.processes[1..].iter();
+        let mut agents: Vec<Agent> = ancestors
+            .filter_map(|process| Agent::recognise(process, profiles))
+            .collect();
+        agents.dedup_by(|outer, inner| is_same_job(outer, inner));
+        agents
+    }
+
+    /// The pane that `TMUX_PANE` names, if the process really runs in it.
+    fn pane(&self, variables: &Variables) -> Option<PaneId> {
+        let server = self.server?;
+        let id = variables.get("TMUX_PANE")?;
+        let root = self.processes.last()?;
+        // tmux also runs jobs, as for its status line, but they have no terminal.
+        let has_terminal = root.foreground_group.is_some();
+        if !has_terminal
+            || root
+                .variables()
+                .get("TMUX_PANE")
+                .is_some_and(|roots| roots != id)
+        {
+            return None;
+        }
+        Some(PaneId {
+            server,
+            id: id.into(),
+        })
+    }
+}

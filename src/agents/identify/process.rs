@@ -1,0 +1,93 @@
+//! Which processes are agents.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::names::Names;
+use crate::agents::profile::Profile;
+use crate::agents::profile::catalog::Profiles;
+use crate::agents::profile::rules::PromptState;
+use crate::sys::os::process::Process;
+use crate::sys::tmux::pane::PaneInfo;
+
+/// A running agent.
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub profile: Arc<Profile>,
+    pub process: Process,
+}
+
+impl Agent {
+    /// Knows an agent by the name of its program, or of its script if the program is an interpreter.
+    pub fn recognise(process: &Process, profiles: &Profiles) -> Option<Self> {
+        let names = Names::of(process);
+        let profile = profiles.all().iter().find(|profile| names.fit(profile))?;
+        Some(Self {
+            profile: profile.clone(),
+            process: process.clone(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.profile.name
+    }
+
+    /// A server runs the commands of many conversations, with the variables of whoever started it.
+    pub fn is_server(&self) -> bool {
+        self.profile
+            .server_arguments
+            .iter()
+            .any(|argument| self.process.has_argument(argument))
+    }
+
+    /// Its settings folder, according to its own variables.
+    pub fn folder(&self) -> Option<PathBuf> {
+        let variables = self.process.variables();
+        self.profile.folder(|name| variables.get(name))
+    }
+
+    /// What its status file says, if it has one.
+    pub fn status(&self) -> Option<String> {
+        let file = self
+            .profile
+            .status_file
+            .as_ref()?
+            .replace("{pid}", &self.process.id.pid.to_string());
+        std::fs::read_to_string(self.folder()?.join(file)).ok()
+    }
+
+    /// The conversation that its status file names.
+    pub fn conversation_id(&self) -> Option<String> {
+        let status: Value = serde_json::from_str(&self.status()?).ok()?;
+        let id = status[self.profile.status_conversation_key.as_ref()?].as_str()?;
+        Some(id.to_owned()).filter(|id| !id.is_empty())
+    }
+
+    /// Whether its status file says that its waiter must not wake it now.
+    pub fn is_busy(&self) -> bool {
+        let Some(pattern) = &self.profile.hook.busy_status else {
+            return false;
+        };
+        self.status()
+            .is_some_and(|status| pattern.is_found_in(&status))
+    }
+
+    /// Whether its user has bound Enter to something else, so that a paste would stay in the prompt.
+    pub fn has_enter_rebound(&self) -> bool {
+        let (Some(sign), None) = (&self.profile.rebound_enter, &self.profile.submit_keys) else {
+            return false;
+        };
+        self.folder()
+            .and_then(|folder| std::fs::read_to_string(folder.join(&sign.file)).ok())
+            .is_some_and(|bindings| sign.pattern.is_found_in(&bindings))
+    }
+
+    /// Reads a capture of the pane that it runs in.
+    pub fn prompt_state(&self, pane: &PaneInfo, capture: &str) -> PromptState {
+        let mut screen = pane.screen(capture);
+        screen.status = self.status().unwrap_or_default();
+        self.profile.read(&screen)
+    }
+}

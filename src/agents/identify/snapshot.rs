@@ -1,0 +1,69 @@
+//! A seat's pane at one moment: what runs in it, and what it shows.
+
+use super::occupant::Occupant;
+use crate::agents::profile::catalog::Profiles;
+use crate::agents::profile::rules::PromptState;
+use crate::domain::seat::Address;
+use crate::sys::tmux::client::{self, Tmux};
+use crate::sys::tmux::pane::PaneInfo;
+
+pub struct PaneSnapshot<'a> {
+    pub tmux: Tmux<'a>,
+    pub pane: PaneInfo,
+    pub capture: String,
+    pub occupant: Occupant,
+    /// What the screen shows, if the occupant is an agent.
+    pub prompt: Option<PromptState>,
+}
+
+impl<'a> PaneSnapshot<'a> {
+    /// Returns `None` for a seat without a pane.
+    pub fn take(address: &'a Address, profiles: &Profiles) -> Result<Option<Self>, client::Error> {
+        let (Some(tmux), Some(pane)) = (Tmux::of(address), address.seat.pane()) else {
+            return Ok(None);
+        };
+        let (pane, capture) = tmux.capture(&pane.id)?;
+        let occupant = Occupant::of(&pane, profiles);
+        let prompt = occupant
+            .agent()
+            .map(|agent| agent.prompt_state(&pane, &capture));
+        Ok(Some(Self {
+            tmux,
+            pane,
+            capture,
+            occupant,
+            prompt,
+        }))
+    }
+
+    /// Why the agent's prompt may not be typed into, such as `pi is busy`.
+    pub fn prompt_obstacle(&self) -> Option<String> {
+        let agent = self.occupant.agent()?;
+        Some(format!("{} {}", agent.name(), self.prompt?.obstacle()?))
+    }
+
+    /// Why a wake cannot be pasted and submitted at the agent's prompt.
+    pub fn typing_obstacle(&self) -> Option<String> {
+        let agent = self.occupant.agent()?;
+        if let Some(obstacle) = self.prompt_obstacle() {
+            return Some(obstacle);
+        }
+        if self.pane.is_frozen() {
+            return Some("the pane is in copy mode".into());
+        }
+        if self.pane.is_input_off {
+            return Some("input to the pane is turned off".into());
+        }
+        if agent.has_enter_rebound() {
+            return Some(format!(
+                "{} has Enter bound to something else; set `submitKeys` in its profile",
+                agent.name()
+            ));
+        }
+        None
+    }
+
+    pub fn show_status_message(&self, text: &str) {
+        self.tmux.show_status_message(&self.pane, text);
+    }
+}

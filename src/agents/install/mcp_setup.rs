@@ -1,0 +1,97 @@
+//! Works out which of an agent's settings register the MCP server and allow its tools.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::settings_file::{self, Edit, Goal};
+use super::setup::Change;
+use crate::agents::profile::{McpSetting, Profile};
+use crate::sys::os::files;
+
+/// Every setting of ours has this in its key or in its item.
+const MARK: &str = "agent-watch";
+
+pub struct Registration<'a> {
+    pub profile: &'a Profile,
+    pub home: &'a Path,
+    /// The agent's settings folder.
+    pub folder: &'a Path,
+    pub is_folder_moved: bool,
+    pub program: &'a Path,
+    pub tools: &'a [&'a str],
+}
+
+impl Registration<'_> {
+    /// Adds to a plan, which may already change the same files.
+    pub fn plan(&self, goal: Goal, changes: &mut Vec<Change>) -> Result<()> {
+        for setting in &self.profile.mcp.settings {
+            let change = change_of(self.file_of(setting), changes)?;
+            for edit in self.edits_of(setting) {
+                let text = change.new.as_deref().unwrap_or_default();
+                if goal == Goal::Removed && !text.contains(MARK) {
+                    break;
+                }
+                let edited = settings_file::edit(&change.path, text, &edit, goal)?;
+                if edited.is_some() {
+                    change.new = edited;
+                }
+            }
+        }
+        changes.retain(|change| change.old != change.new);
+        Ok(())
+    }
+
+    fn file_of(&self, setting: &McpSetting) -> PathBuf {
+        match setting.file.strip_prefix("~/") {
+            Some(name) if self.is_folder_moved => self.folder.join(name),
+            Some(name) => self.home.join(name),
+            None => self.folder.join(&setting.file),
+        }
+    }
+
+    /// There is one for each tool. Those of a setting that names no tool are all the same.
+    fn edits_of(&self, setting: &McpSetting) -> Vec<Edit> {
+        let program = self.program.to_string_lossy();
+        let mut edits = Vec::new();
+        for tool in self.tools {
+            let fill = |text: &str| text.replace("{tool}", tool).replace("{program}", &program);
+            let mut value = setting.value.clone();
+            fill_in(&mut value, &fill);
+            edits.push(Edit {
+                key: setting.key.iter().map(|part| fill(part)).collect(),
+                value,
+                is_item: setting.is_item,
+            });
+        }
+        edits.dedup();
+        edits
+    }
+}
+
+fn change_of(path: PathBuf, changes: &mut Vec<Change>) -> Result<&mut Change> {
+    if let Some(index) = changes.iter().position(|change| change.path == path) {
+        return Ok(&mut changes[index]);
+    }
+    let old = files::read_text(&path)?;
+    let new = old.clone();
+    Ok(changes.push_mut(Change { path, old, new }))
+}
+
+fn fill_in(value: &mut Value, fill: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = fill(text),
+        Value::Array(items) => {
+            for item in items {
+                fill_in(item, fill);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                fill_in(field, fill);
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,201 @@
+//! What an agent's prompt does with a paste, and so what must be pasted.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::rules::LazyPattern;
+use crate::domain::screen::Screen;
+
+/// A text that fills at most this many rows is whole on the screen, however a prompt wraps it.
+const SHORT_TEXT_ROWS: usize = 3;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct PasteStyle {
+    mentions: Option<Mentions>,
+    pub enter_apart: Option<EnterApart>,
+}
+
+/// The words that would make the agent attach a file, and what is pasted in their place.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Mentions {
+    pattern: LazyPattern,
+    replacement: String,
+}
+
+/// For an agent that takes an Enter just after a paste for a part of that paste.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct EnterApart {
+    after_millis: u64,
+    /// Its group `text` is what the prompt holds.
+    prompt: LazyPattern,
+    fold: Option<Fold>,
+}
+
+/// The label that a prompt shows in place of a long paste. Lengths are in UTF-16 units.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fold {
+    over: usize,
+    /// Its group `length` is the length of the paste.
+    label: LazyPattern,
+}
+
+impl PasteStyle {
+    /// What to paste, so that the agent gets `wake` from a pane that is `width` columns wide.
+    pub fn text_for(&self, wake: &str, width: usize) -> String {
+        let mut text = wake.to_owned();
+        if let Some(mentions) = &self.mentions
+            && let Ok(pattern) = mentions.pattern.regex()
+        {
+            text = pattern.replace_all(wake, &mentions.replacement).into();
+        }
+        // The blank keeps a final `@word`, `$word` or `\` from opening a popup that eats the Enter.
+        text.push(' ');
+
+        // A prompt scrolls a long text and redraws some characters and mentions, so that they
+        // cannot be read back. A label can, and trailing blanks bring it about.
+        let is_drawn_as_it_is =
+            text.is_ascii() && !text.contains('@') && text.len() <= SHORT_TEXT_ROWS * width;
+        if let Some(fold) = self.fold()
+            && !is_drawn_as_it_is
+        {
+            let missing = (fold.over + 1).saturating_sub(length(&text));
+            text.push_str(&" ".repeat(missing));
+        }
+        text
+    }
+
+    /// Says what is wrong with its patterns.
+    pub fn check(&self) -> Result<(), String> {
+        if let Some(mentions) = &self.mentions {
+            check_pattern("mentions.pattern", &mentions.pattern, None)?;
+        }
+        if let Some(enter) = &self.enter_apart {
+            check_pattern("enterApart.prompt", &enter.prompt, Some("text"))?;
+        }
+        if let Some(fold) = self.fold() {
+            check_pattern("enterApart.fold.label", &fold.label, Some("length"))?;
+        }
+        Ok(())
+    }
+
+    fn fold(&self) -> Option<&Fold> {
+        self.enter_apart.as_ref()?.fold.as_ref()
+    }
+}
+
+impl EnterApart {
+    /// How long the text must have been in the prompt before an Enter submits it.
+    pub fn pause(&self) -> Duration {
+        Duration::from_millis(self.after_millis)
+    }
+
+    /// What the prompt holds, as it is drawn. This is `None` while the screen shows no prompt.
+    pub fn draft(&self, screen: &Screen) -> Option<String> {
+        group(&self.prompt, "text", &screen.with_cursor).map(String::from)
+    }
+
+    /// Whether a draft is the pasted text and nothing else. Wrapping changes only its white space.
+    pub fn is_exactly(&self, draft: &str, pasted: &str) -> bool {
+        if let Some(fold) = &self.fold
+            && length(pasted) > fold.over
+        {
+            let shown = group(&fold.label, "length", draft);
+            return shown == Some(&length(pasted).to_string());
+        }
+        let visible = |text: &str| text.replace(char::is_whitespace, "");
+        visible(draft) == visible(pasted)
+    }
+}
+
+fn length(text: &str) -> usize {
+    text.encode_utf16().count()
+}
+
+fn group<'a>(pattern: &LazyPattern, name: &str, text: &'a str) -> Option<&'a str> {
+    let found = pattern.regex().ok()?.captures(text)?;
+    Some(found.name(name)?.as_str())
+}
+
+fn check_pattern(key: &str, pattern: &LazyPattern, group: Option<&str>) -> Result<(), String> {
+    let regex = pattern
+        .regex()
+        .map_err(|error| format!("paste.{key} is a bad pattern: {error}"))?;
+    match group {
+        Some(name) if !regex.capture_names().any(|found| found == Some(name)) => {
+            Err(format!("paste.{key} needs a group `(?<{name}>...)`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::LazyLock;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::agents::profile::catalog::Profiles;
+    use crate::domain::notice::content::{Class, Content};
+    use crate::domain::notice::message::{Wording, carried_by};
+    use crate::domain::testing::{notice, seeded};
+
+    static PROFILES: LazyLock<Profiles> = LazyLock::new(Profiles::default);
+
+    fn text_for(agent: &str, wake: &str, width: usize) -> String {
+        PROFILES.named(agent).unwrap().paste.text_for(wake, width)
+    }
+
+    #[test]
+    fn only_a_text_that_might_not_be_read_back_is_made_to_fold() {
+        let words = "word ".repeat(40);
+        assert_eq!(text_for("gemini", &words, 120).len(), 201);
+        for (wake, width) in [(words.as_str(), 40), ("a😀", 120), ("a@2x.png", 120)] {
+            assert_eq!(length(&text_for("gemini", wake, width)), 501, "{wake}");
+        }
+        assert_eq!(text_for("claude", "a😀 me@host", 2), "a😀 me@host ");
+    }
+
+    #[test]
+    fn a_label_stands_only_for_a_paste_of_its_length() {
+        let style = &PROFILES.named("gemini").unwrap().paste;
+        let enter = style.enter_apart.as_ref().unwrap();
+        let pasted = "x".repeat(600);
+        for (draft, is_ours) in [
+            ("[Pasted Text: 600 chars]", true),
+            ("[Pasted Text: 600\n   chars #2]\n   ", true),
+            ("[Pasted Text: 601 chars]", false),
+            ("[Pasted Text: 600 chars] and", false),
+            ("so\n   [Pasted Text: 600 chars]", false),
+        ] {
+            assert_eq!(enter.is_exactly(draft, &pasted), is_ours, "{draft}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn no_mention_is_left_and_the_prompt_is_still_a_receipt(text in "[a1é_.@\\\\ ]{1,30}") {
+            let notice = notice(Content::new(Class::Actionable, &text).quoting(vec![text.clone()]));
+            let wake = notice.wake_line(Wording::Full);
+
+            let gemini = text_for("gemini", &wake, 120);
+            prop_assert_eq!(gemini.matches('@').count(), gemini.matches("\\@").count());
+            prop_assert_eq!(carried_by(gemini.trim(), std::slice::from_ref(&notice)).len(), 1);
+
+            let copilot = text_for("copilot", &wake, 120);
+            for (index, _) in copilot.match_indices('@') {
+                let is_in_word = copilot[..index].ends_with(|c: char| c.is_ascii_alphanumeric());
+                let names_nothing = copilot[index..].trim_start_matches('@').starts_with(' ');
+                prop_assert!(is_in_word || names_nothing, "{}", copilot);
+            }
+            prop_assert_eq!(carried_by(copilot.trim(), &[notice]).len(), 1);
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The route that wakes an agent through a socket on which it takes messages from its peers.
+//!
+//! The socket acknowledges nothing, so only the agent's transcript can show that it took a message.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use serde_json::Value;
+
+use crate::agents::identify::process::Agent;
+use crate::agents::profile::Inbox;
+use crate::agents::profile::catalog::Profiles;
+use crate::domain::seat::Seat;
+use crate::sys::os::process::{Process, peer_pid};
+use crate::sys::os::wait;
+use crate::sys::state::paths::Paths;
+use crate::sys::state::waiter_slot::WaiterSlot;
+
+/// The transcript gets this long to show the message.
+const ACCEPT_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub struct InboxSocket {
+    stream: UnixStream,
+    /// The line to write, as JSON in which `{text}` stands for the wake.
+    message: String,
+    /// A glob for the files of the conversation's transcript.
+    transcript: String,
+    accepted_mark: String,
+}
+
+impl InboxSocket {
+    /// Connects, unless the agent has no such socket, its user refuses it, or a hook waits for it.
+    pub fn of(agent: &Agent, paths: &Paths) -> Option<Self> {
+        let inbox = agent.profile.inbox.as_ref()?;
+        let status_text = agent.status()?;
+        let status: Value = serde_json::from_str(&status_text).ok()?;
+        let socket = status[&inbox.socket_key].as_str()?;
+        let conversation = agent.conversation_id()?;
+        let folder = agent.folder()?;
+        if !inbox.only_with_status.is_found_in(&status_text)
+            || WaiterSlot::of_agent(paths, agent.process.id).has_waiter()
+            || is_refused(inbox, &settings_of(agent, inbox, &folder))
+        {
+            return None;
+        }
+        let stream = connect(socket).ok()?;
+        // A status file can outlive its agent, and the path may be another program's by now.
+        if peer_pid(&stream) != Some(agent.process.id.pid) {
+            return None;
+        }
+        let transcript = inbox
+            .transcript
+            .replace("{conversation}", &glob::Pattern::escape(&conversation));
+        Some(Self {
+            stream,
+            message: inbox.message.clone(),
+            transcript: glob_in(&folder, &transcript),
+            accepted_mark: inbox.accepted_mark.clone(),
+        })
+    }
+
+    /// The same, for the agent of a conversation outside tmux.
+    pub fn of_seat(seat: &Seat, profiles: &Profiles, paths: &Paths) -> Option<Self> {
+        let id = seat.conversation.as_ref()?.process?;
+        let process = Process::find(id.pid).filter(|process| process.id == id)?;
+        Self::of(&Agent::recognise(&process, profiles)?, paths)
+    }
+
+    /// Writes a wake, and says whether the agent was seen to accept it.
+    pub fn send(mut self, text: &str) -> io::Result<bool> {
+        let quoted = Value::from(text).to_string();
+        let line = self.message.replace("\"{text}\"", &quoted) + "\n";
+        // An earlier wake may have had the same words.
+        let mut sizes_before = Vec::new();
+        for file in files_matching(&self.transcript) {
+            let size = fs::metadata(&file)?.len();
+            sizes_before.push((file, size));
+        }
+        self.stream.write_all(line.as_bytes())?;
+
+        let shows_message = |file: PathBuf| {
+            let known = sizes_before.iter().find(|(known, _)| *known == file);
+            let offset = known.map_or(0, |(_, size)| *size);
+            has_line_with(&file, offset, [&self.accepted_mark, &quoted]).unwrap_or(false)
+        };
+        Ok(wait::until(ACCEPT_TIMEOUT, || {
+            files_matching(&self.transcript).any(shows_message)
+        }))
+    }
+}
+
+/// The socket does not block, as the agent may be suspended.
+fn connect(path: &str) -> io::Result<UnixStream> {
+    let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
+    let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
+    rustix::net::connect(&socket, &SocketAddrUnix::new(path)?)?;
+    Ok(socket.into())
+}
+
+fn is_refused(inbox: &Inbox, settings: &str) -> bool {
+    let needs_consent = inbox.held_by.is_found_in(settings);
+    inbox.refused_by.is_found_in(settings)
+        || (needs_consent && !inbox.accepted_by.is_found_in(settings))
+}
+
+/// The agent's command line and all of its settings files, as one text.
+fn settings_of(agent: &Agent, inbox: &Inbox, folder: &Path) -> String {
+    let arguments = agent.process.arguments();
+    let mut files = Vec::new();
+    for pattern in &inbox.settings_files {
+        let pattern = pattern.replace("{pid}", &agent.process.id.pid.to_string());
+        files.extend(files_matching(&glob_in(folder, &pattern)));
+    }
+    // The option's value may follow it as a word of its own, or after `=`.
+    let words: Vec<&str> = arguments
+        .iter()
+        .flat_map(|argument| argument.splitn(2, '='))
+        .collect();
+    for pair in words.windows(2) {
+        if pair[0] == inbox.settings_option {
+            files.extend(agent.process.resolve(pair[1]));
+        }
+    }
+    let mut text = arguments.join(" ");
+    // Reading a pipe would take its contents, or hang.
+    for file in files.iter().filter(|file| file.is_file()) {
+        // The agent cannot read such a file either.
+        text += &fs::read_to_string(file).unwrap_or_default();
+    }
+    text
+}
+
+/// An absolute pattern stays as it is.
+fn glob_in(folder: &Path, pattern: &str) -> String {
+    let folder = glob::Pattern::escape(&folder.to_string_lossy());
+    Path::new(&folder).join(pattern).to_string_lossy().into()
+}
+
+fn files_matching(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    glob::glob(pattern).into_iter().flatten().flatten()
+}
+
+fn has_line_with(path: &Path, offset: u64, parts: [&str; 2]) -> io::Result<bool> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(offset))?;
+    for line in BufReader::new(file).split(b'\n') {
+        let line = line?;
+        let line = String::from_utf8_lossy(&line);
+        if parts.iter().all(|part| line.contains(part)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

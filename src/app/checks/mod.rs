@@ -1,0 +1,126 @@
+//! Runs a condition's check once. The rules of each kind of check are in `domain::checks`.
+
+pub mod github;
+pub mod paths;
+pub mod peers;
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use super::context::Context;
+use crate::domain::checks::condition::Check;
+use crate::domain::checks::finding::{Finding, Memory};
+use crate::domain::checks::github::GithubCheck;
+use crate::domain::checks::shell::{ShellCheck, ShellRun};
+use crate::domain::seat::{CRON_VARIABLES, Environment};
+use crate::domain::time::WallTime;
+use crate::sys::github::tools::Tools;
+use crate::sys::os::run::{Run, shell_code};
+use crate::sys::os::{clock, ports, shell};
+
+/// This is what a shell exits with when it cannot run a command.
+const CANNOT_RUN_RC: i32 = 126;
+
+/// This much of the end of stdout is compared line by line, to quote what has changed.
+const COMPARED_BYTES: usize = 64 << 10;
+/// Hiding a shorter value would garble the output, and protect nothing.
+const MIN_SECRET_BYTES: usize = 4;
+
+/// What every kind of check is given.
+pub struct CheckInput<'a> {
+    pub ctx: &'a Context,
+    pub armed_at: WallTime,
+    pub deadline: WallTime,
+    /// The stored variables of the caller that armed the watch.
+    pub env: &'a Environment,
+    pub secrets: &'a Environment,
+    pub memory: &'a Memory,
+    /// The check is killed after this long.
+    pub limit: Duration,
+    /// The check is also killed when this becomes readable.
+    pub cancel: BorrowedFd<'a>,
+}
+
+pub fn run(check: &Check, input: &CheckInput) -> Finding {
+    match check {
+        Check::Shell(shell) => shell.judge(&run_shell(shell, input), input.memory),
+        Check::Port(port) => port.judge(ports::connect(port.hosts(), port.port, input.limit)),
+        Check::Reminder(reminder) => reminder.judge(input.armed_at, input.deadline, clock::wall()),
+        Check::Peer(peer) => peer.judge(peers::confirmed_state(input.ctx, peer, input.env)),
+        Check::Github(check) => run_github(check, input),
+    }
+}
+
+fn run_github(check: &GithubCheck, input: &CheckInput) -> Finding {
+    let mut tools = Tools {
+        env: input.env.clone(),
+        secrets: input.secrets,
+        deadline: clock::awake() + input.limit,
+        cancel: Some(input.cancel),
+    };
+    tools.env.extend(check.env.clone());
+    let mut memory = input.memory.github.clone().unwrap_or_default();
+    let mut finding = github::run(check, &tools, &mut memory);
+    finding.memory.github = Some(memory);
+    finding
+}
+
+/// Runs the command as cron would: with no input, and with few variables.
+fn run_shell(check: &ShellCheck, input: &CheckInput) -> ShellRun {
+    if let Some(name) = check
+        .secrets
+        .iter()
+        .find(|name| !input.secrets.contains_key(*name))
+    {
+        return cannot_run(format!(
+            "the secret {name} is gone, as after a reboot; export it, and run `agent-watch rearm`"
+        ));
+    }
+    let mut command = shell::command(&check.command, &input.env["PATH"]);
+    for name in CRON_VARIABLES {
+        if let Some(value) = input.env.get(name) {
+            command.env(name, value);
+        }
+    }
+    command.envs(&check.env).envs(input.secrets);
+    command.current_dir(&check.cwd);
+    let mut run = Run {
+        digest_stdout: check.on_change,
+        cancel: Some(input.cancel),
+        ..Run::within(input.limit)
+    };
+    if check.on_change && check.show_output {
+        run.keep_bytes = COMPARED_BYTES;
+    }
+    match run.run(&mut command) {
+        Ok(finished) => ShellRun {
+            rc: finished.status.map(shell_code),
+            stdout: without_secrets(finished.stdout, input.secrets),
+            stderr: without_secrets(finished.stderr, input.secrets),
+            stdout_digest: finished.stdout_digest,
+        },
+        Err(error) => cannot_run(format!(
+            "cannot start a shell in {}: {error}",
+            check.cwd.display()
+        )),
+    }
+}
+
+fn cannot_run(cause: String) -> ShellRun {
+    ShellRun {
+        rc: Some(CANNOT_RUN_RC),
+        stderr: cause,
+        ..ShellRun::default()
+    }
+}
+
+/// Output is stored and quoted, and a probe may print its secret, as `curl -v` does.
+fn without_secrets(mut output: String, secrets: &Environment) -> String {
+    for value in secrets
+        .values()
+        .filter(|value| value.len() >= MIN_SECRET_BYTES)
+    {
+        output = output.replace(value, "[secret]");
+    }
+    output
+}

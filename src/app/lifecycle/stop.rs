@@ -1,0 +1,277 @@
+//! Stops watches, and forgets them.
+
+use std::time::Duration;
+
+use super::leftovers;
+use crate::agents::identify::caller::Caller;
+use crate::app::context::Context;
+use crate::app::error::{Error, Result, refuse};
+use crate::app::outbox::{couriers, post};
+use crate::app::seats::scope::{Scope, is_seat_of};
+use crate::domain::ending::{Ending, State};
+use crate::domain::name::Name;
+use crate::domain::notice::content::Content;
+use crate::domain::notice::{Notice, Stage};
+use crate::domain::seat::Seat;
+use crate::domain::watch::Watch;
+use crate::store::{self, Transaction};
+use crate::sys::os::{clock, wait};
+use crate::sys::scheduler::WatchRef;
+use crate::sys::state::bell;
+use crate::sys::state::lock::Lock;
+
+/// A notice that is being handed over gets this long to finish, so that none follows a `stop`.
+const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Whoever ends a watch.
+pub struct Stopper<'a> {
+    pub caller: &'a Caller,
+    /// Whether to tell no seat of it.
+    pub quiet: bool,
+}
+
+impl Stopper<'_> {
+    pub fn is_at(&self, seat: &Seat) -> bool {
+        self.caller.place.is_at(seat) || is_seat_of(&self.caller.place, seat)
+    }
+
+    /// A seat that armed a watch for itself would wait for ever if anyone else ended that unseen.
+    pub fn note_for(&self, watch: &Watch, what_happened: &str) -> Option<Content> {
+        if self.quiet || !watch.address.is_self_armed || self.is_at(&watch.address.seat) {
+            return None;
+        }
+        let source = watch.spec.source.clipped();
+        Some(Content::note(format!(
+            "{what_happened} by {}, so no wake will come; it was waiting for: {source}",
+            self.caller.place
+        )))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StopKind {
+    Stop,
+    Replace,
+    /// Unlike the others, this retracts no notice.
+    ClearAll,
+}
+
+pub struct Stopped {
+    pub name: Name,
+    /// The state that the watch was in before.
+    pub was: State,
+    /// How many undelivered notices were retracted.
+    pub retracted: u64,
+}
+
+/// Takes a context from [`Context::open_for_changes`].
+pub fn stop(ctx: &Context, stopper: &Stopper, names: &[Name]) -> Result<Vec<Stopped>> {
+    // One wrong name refuses the whole request.
+    for name in names {
+        readable_record(ctx, name)?;
+    }
+    let mut stopped = Vec::new();
+    for name in names {
+        let _lock = Lock::on_name(&ctx.paths, name).take()?;
+        let mut result = Stopped {
+            name: name.clone(),
+            was: State::Unknown,
+            retracted: 0,
+        };
+        if let Some(watch) = readable_record(ctx, name)? {
+            result.was = watch.state;
+            result.retracted = stop_locked(ctx, stopper, &watch, StopKind::Stop)?;
+        } else {
+            // Its units find no record any more, and end by themselves.
+            ctx.store.write(|tx| tx.forget_unreadable(name))?;
+        }
+        stopped.push(result);
+    }
+    leftovers::remove(ctx);
+    Ok(stopped)
+}
+
+/// Like [`stop`], but another seat's watch is as good as missing.
+pub fn stop_own(ctx: &Context, stopper: &Stopper, name: &Name) -> Result<Stopped> {
+    let own_watch = || match ctx.store.watch_named(name)? {
+        Some(watch) if stopper.is_at(&watch.address.seat) => Ok(watch),
+        _ => refuse!("you have no watch named {name}"),
+    };
+    // Without a record there may be no folder for the lock either.
+    own_watch()?;
+    let lock = Lock::on_name(&ctx.paths, name).take()?;
+    let watch = own_watch()?;
+    let retracted = stop_locked(ctx, stopper, &watch, StopKind::Stop)?;
+    drop(lock);
+    leftovers::remove(ctx);
+    Ok(Stopped {
+        name: name.clone(),
+        was: watch.state,
+        retracted,
+    })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clearing {
+    EndedWatches,
+    /// Stop the live watches first.
+    AllWatches,
+}
+
+/// Forgets watches, and returns how many. Their unread notices stay.
+pub fn clear(ctx: &Context, stopper: &Stopper, scope: &Scope, clearing: Clearing) -> Result<u64> {
+    let mut watches = ctx.store.watches()?.records;
+    watches.retain(|watch| scope.covers(&watch.address.seat));
+    for watch in &watches {
+        if clearing == Clearing::AllWatches && !watch.state.has_ended() && ctx.sees_watch(watch) {
+            let _lock = Lock::on_name(&ctx.paths, &watch.name).take()?;
+            // Its name may have been armed anew in the meantime.
+            if ctx.store.watch(watch.id)?.is_some() {
+                stop_locked(ctx, stopper, watch, StopKind::ClearAll)?;
+            }
+        }
+    }
+    let count = ctx.store.write(|tx| -> Result<u64> {
+        tx.drop_unreadable_notices()?;
+        let mut count = 0;
+        for watch in &watches {
+            if let Some(watch) = tx.watch(watch.id)?
+                && watch.state.has_ended()
+            {
+                tx.forget(&watch)?;
+                count += 1;
+            }
+        }
+        Ok(count)
+    })?;
+    leftovers::remove(ctx);
+    Ok(count)
+}
+
+/// Stops a watch whose name the caller has locked. Returns how many notices were retracted.
+pub fn stop_locked(ctx: &Context, stopper: &Stopper, watch: &Watch, kind: StopKind) -> Result<u64> {
+    let must_remove_units = !watch.state.has_ended() && ctx.sees_watch(watch);
+    if must_remove_units {
+        // Without its scheduler the request is refused, and then nothing must have changed.
+        ctx.scheduler_of(watch)?;
+    }
+    let (retracted, note) = ctx
+        .store
+        .write_durably(|tx| record_stop(ctx, tx, stopper, watch, kind))?;
+    bell::ring(&ctx.paths);
+    if let Some(note) = note.filter(|note| ctx.sees_processes_of(&note.address)) {
+        ctx.record_failure("starting a courier", couriers::announce(ctx, &note));
+    }
+
+    if must_remove_units {
+        remove_units(ctx, watch)?;
+    } else {
+        // Whatever still runs for it finds the record ended before long, so this only hastens that.
+        let _ = hasten_end(ctx, watch);
+    }
+    wait::until(HAND_OVER_TIMEOUT, || {
+        let notices = ctx.store.notices_of(&watch.name).unwrap_or_default();
+        !notices
+            .iter()
+            .any(|notice| notice.stage == Stage::Dispatching && notice.delivery.retracted)
+    });
+    Ok(retracted)
+}
+
+pub fn remove_units(ctx: &Context, watch: &Watch) -> Result<()> {
+    Ok(ctx.scheduler_of(watch)?.remove(&WatchRef::of(watch))?)
+}
+
+fn hasten_end(ctx: &Context, watch: &Watch) -> Result<()> {
+    // Where this process cannot start the seat's courier, the last tick does.
+    if watch.spec.condition().is_some() && !ctx.sees_watch(watch) {
+        return Ok(ctx.scheduler_of(watch)?.tick_now(&WatchRef::of(watch))?);
+    }
+    remove_units(ctx, watch)
+}
+
+/// Returns `None` for a record that is there, but cannot be decoded.
+fn readable_record(ctx: &Context, name: &Name) -> Result<Option<Watch>> {
+    match ctx.watch_named(name) {
+        Ok(watch) => Ok(Some(watch)),
+        Err(Error::Store(store::Error::Unreadable(_))) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Returns how many notices were retracted, and the note for the watch's seat if it gets one.
+fn record_stop(
+    ctx: &Context,
+    tx: &Transaction,
+    stopper: &Stopper,
+    watch: &Watch,
+    kind: StopKind,
+) -> Result<(u64, Option<Notice>)> {
+    let Some(mut watch) = tx.watch(watch.id)? else {
+        return Ok((0, None));
+    };
+    let (reason, what_happened) = match kind {
+        StopKind::Stop => ("by request", "stopped"),
+        StopKind::Replace => ("replaced", "stopped and replaced"),
+        StopKind::ClearAll => ("by `clear all`", "stopped and cleared"),
+    };
+    let note = stopper.note_for(&watch, what_happened);
+    // The note about an earlier stop must still reach its seat.
+    if watch.state == State::Stopped
+        && watch.address.is_self_armed
+        && !stopper.is_at(&watch.address.seat)
+    {
+        return Ok((0, None));
+    }
+    let mut retracted = 0;
+    if kind != StopKind::ClearAll {
+        // A claimed notice may still fail, and its seat would then be told nothing at all.
+        let is_last_word = note.is_some() && watch.state.has_ended();
+        retracted = retract_notices(tx, stopper, &watch, !is_last_word)?;
+    }
+    let mut posted = None;
+    // A watch that had ended counts as stopped if its seat is now never told of that ending.
+    if !watch.state.has_ended() || (retracted > 0 && watch.state != State::Stopped) {
+        let ending = Ending {
+            notice: note,
+            ..Ending::silent(State::Stopped, reason)
+        };
+        posted = post::end_watch(ctx, tx, &mut watch, ending)?;
+    }
+    if retracted > 0 {
+        tx.log(
+            &watch.name,
+            clock::wall(),
+            &format!("retracted: {retracted} undelivered"),
+        )?;
+    }
+    Ok((retracted, posted))
+}
+
+fn retract_notices(
+    tx: &Transaction,
+    stopper: &Stopper,
+    watch: &Watch,
+    claimed_too: bool,
+) -> Result<u64> {
+    let mut count = 0;
+    for mut notice in tx.notices_of(&watch.name)? {
+        // An earlier watch of this name may have been another seat's, which still waits for its word.
+        if notice.watch_id != watch.id
+            && notice.address.is_self_armed
+            && !stopper.is_at(&notice.address.seat)
+        {
+            continue;
+        }
+        match notice.stage {
+            Stage::Pending | Stage::Left => {
+                notice.stage = Stage::Retracted;
+                count += 1;
+            }
+            Stage::Dispatching if claimed_too => notice.delivery.retracted = true,
+            _ => continue,
+        }
+        tx.save_notice(&notice)?;
+    }
+    Ok(count)
+}

@@ -1,0 +1,86 @@
+//! Keeps the store small while nobody reads it. No unread notice goes without being counted.
+//!
+//! A notice that is pending or claimed is never dropped. All of this runs inside a transaction.
+
+use crate::app::error::Result;
+use crate::domain::name::Name;
+use crate::domain::notice::content::Content;
+use crate::domain::notice::{Delivery, Notice, Stage};
+use crate::domain::seat::{Address, Seat};
+use crate::domain::settings::Settings;
+use crate::domain::watch::WatchId;
+use crate::store::Transaction;
+use crate::sys::os::clock;
+
+/// A seat's inbox keeps this many notices of one name.
+const MAX_UNREAD_OF_A_WATCH: usize = 100;
+/// The inboxes together keep this many notices of ended watches, or one for each allowed condition.
+const MAX_UNREAD_OF_ENDED_WATCHES: usize = 2000;
+/// The store keeps this many ended records with nothing unread, or `maxRecords` for some seats.
+const MAX_ENDED_RECORDS: usize = 1000;
+const SEATS_WITH_ALL_RECORDS: usize = 20;
+
+/// The notice that counts what was dropped of ended watches has this name, and belongs to no watch.
+const TALLY_NAME: &str = "agent-watch";
+const NO_WATCH: WatchId = 0;
+
+/// Call this when a notice has been left in the inbox. The oldest one that stays gets the count.
+pub fn limit_inbox(tx: &Transaction, newest: &Notice) -> Result<()> {
+    let mut older = tx.older_in_inbox(newest, MAX_UNREAD_OF_A_WATCH - 1)?;
+    if let Some(mut oldest_kept) = older.pop()
+        && !older.is_empty()
+    {
+        oldest_kept.delivery.dropped += drop_all(tx, &older)?;
+        tx.save_notice(&oldest_kept)?;
+    }
+    Ok(())
+}
+
+/// Call this when a watch has ended. A seat's own limit does not bound the seats that are closed.
+pub fn limit_ended_watches(tx: &Transaction, settings: &Settings) -> Result<()> {
+    let older =
+        tx.older_of_ended_watches(MAX_UNREAD_OF_ENDED_WATCHES.max(settings.max_conditions))?;
+    if let Some(last) = older.last() {
+        let mut tally = tally(tx, &last.address)?;
+        tally.delivery.dropped += drop_all(tx, &older)?;
+        tally.delivery.posted_at = clock::wall();
+        tx.save_notice(&tally)?;
+    }
+    let keep = MAX_ENDED_RECORDS.max(SEATS_WITH_ALL_RECORDS * settings.max_records);
+    for watch in tx.older_ended_watches(keep)? {
+        // A job's daemons go with its record, and may run until its deadline.
+        if watch.spec.job().is_none() || clock::wall() >= watch.spec.deadline() {
+            tx.forget(&watch)?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns how many notices they stood for.
+fn drop_all(tx: &Transaction, notices: &[Notice]) -> Result<u64> {
+    let mut count = 0;
+    for notice in notices {
+        tx.delete_notice(notice.id)?;
+        count += 1 + notice.delivery.dropped;
+    }
+    Ok(count)
+}
+
+/// The unread tally in the shared inbox, or else a new one.
+fn tally(tx: &Transaction, any_address: &Address) -> Result<Notice> {
+    let name: Name = TALLY_NAME.parse().expect("it is a valid name");
+    let is_unread_tally =
+        |notice: &Notice| notice.watch_id == NO_WATCH && notice.stage == Stage::Left;
+    if let Some(tally) = tx.notices_of(&name)?.into_iter().find(is_unread_tally) {
+        return Ok(tally);
+    }
+    Ok(Notice {
+        id: 0,
+        watch_id: NO_WATCH,
+        watch: name,
+        stage: Stage::Left,
+        address: Address::of_seat(Seat::default(), any_address.env.clone()),
+        content: Content::note("the inboxes of all seats hold too many notices of ended watches"),
+        delivery: Delivery::default(),
+    })
+}

@@ -1,0 +1,57 @@
+//! Starts the courier of a seat that has pending notices. Its work is in `roles::courier`.
+
+use std::collections::HashSet;
+
+use crate::app::context::Context;
+use crate::app::error::Result;
+use crate::domain::notice::message::Wording;
+use crate::domain::notice::{Notice, Stage};
+use crate::domain::seat::Address;
+use crate::sys::os::desktop::{self, Notification};
+use crate::sys::state::bell;
+use crate::sys::state::lock::Lock;
+
+/// Makes a notice known that has just been committed: to its courier, its waiter and the desktop.
+pub fn announce(ctx: &Context, notice: &Notice) -> Result<()> {
+    make_known(ctx, notice);
+    if notice.stage == Stage::Pending {
+        start_unless_running(ctx, &notice.address)?;
+    }
+    Ok(())
+}
+
+/// Like [`announce`], but starts no courier.
+pub fn make_known(ctx: &Context, notice: &Notice) {
+    bell::ring(&ctx.paths);
+    if ctx.settings.notify {
+        ctx.notify_desktop(Notification {
+            summary: format!("agent-watch: {}", notice.watch),
+            body: notice.wake_line(Wording::Full),
+            callers_bus: notice.address.env.get(desktop::BUS_VARIABLE).cloned(),
+            users_bus: ctx.paths.users_bus(),
+        });
+    }
+}
+
+/// Starts a courier for each seat that has a pending notice among these, in case its courier died.
+pub fn start_missing(ctx: &Context, notices: &[Notice]) {
+    let mut seen_seats = HashSet::new();
+    for notice in notices {
+        if notice.stage == Stage::Pending
+            && ctx.sees_processes_of(&notice.address)
+            && seen_seats.insert(notice.address.seat.key())
+        {
+            // If this fails too, the next sweep tries again.
+            let started = start_unless_running(ctx, &notice.address);
+            ctx.record_failure("starting a courier", started);
+        }
+    }
+}
+
+pub fn start_unless_running(ctx: &Context, address: &Address) -> Result<()> {
+    let seat_key = address.seat.key();
+    if !Lock::of_courier(&ctx.paths, &seat_key).is_held() {
+        ctx.scheduler(address.scheduler)?.start_courier(&seat_key)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,7 @@
+//! The one outbox. `post` puts notices in, `claim` takes each out at most once, and `couriers` starts
+//! the process that hands them over.
+
+pub mod bounds;
+pub mod claim;
+pub mod couriers;
+pub mod post;

@@ -1,0 +1,136 @@
+//! How notices get into the outbox. `claim` takes them out.
+//!
+//! All of this runs inside the caller's transaction, so that a watch and its notice change
+//! together. After the commit, the caller gives each new notice to `couriers::announce`.
+
+use super::bounds;
+use crate::agents::routes::choice::why_no_courier;
+use crate::app::context::Context;
+use crate::app::error::Result;
+use crate::domain::ending::{Ending, State};
+use crate::domain::notice::content::Content;
+use crate::domain::notice::{Notice, Outcome, Stage};
+use crate::domain::watch::Watch;
+use crate::store::Transaction;
+use crate::sys::os::clock;
+
+/// Puts a notice for the watch's seat in the outbox.
+pub fn post(ctx: &Context, tx: &Transaction, watch: &Watch, content: Content) -> Result<Notice> {
+    make_pending(ctx, tx, watch, Notice::new(watch, content, clock::wall()))
+}
+
+/// Ends a watch, and posts the ending's notice if it has one.
+pub fn end_watch(
+    ctx: &Context,
+    tx: &Transaction,
+    watch: &mut Watch,
+    ending: Ending,
+) -> Result<Option<Notice>> {
+    watch.state = ending.state;
+    watch.progress.ended_at = Some(clock::wall());
+    tx.save_watch(watch)?;
+    tx.log(
+        &watch.name,
+        clock::wall(),
+        &format!("{}: {}", ending.state, ending.reason),
+    )?;
+    let mut notice = None;
+    if let Some(content) = ending.notice {
+        notice = Some(post(ctx, tx, watch, content)?);
+    }
+    tx.prune(&watch.address.seat.key(), ctx.settings.max_records)?;
+    bounds::limit_ended_watches(tx, &ctx.settings)?;
+    Ok(notice)
+}
+
+/// Adds matches to the watch's notice of matches, or begins a new one if that has been claimed.
+pub fn add_matches(tx: &Transaction, watch: &Watch, matches: Content) -> Result<()> {
+    let notice = match unclaimed_matches(tx, watch)? {
+        Some(mut notice) => {
+            notice.content.add_matches_of(&matches);
+            notice
+        }
+        None => Notice::new(watch, matches, clock::wall()),
+    };
+    Ok(tx.save_notice(&notice)?)
+}
+
+/// Turns the watch's waiting matches into a wake.
+pub fn post_matches(ctx: &Context, tx: &Transaction, watch: &Watch) -> Result<Option<Notice>> {
+    match unclaimed_matches(tx, watch)? {
+        Some(notice) if notice.stage == Stage::Waiting => {
+            Ok(Some(make_pending(ctx, tx, watch, notice)?))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Takes back the matches that nobody has claimed yet, so that another notice can tell of them.
+pub fn take_back_matches(tx: &Transaction, watch: &Watch) -> Result<Option<Content>> {
+    let Some(notice) = unclaimed_matches(tx, watch)? else {
+        return Ok(None);
+    };
+    tx.delete_notice(notice.id)?;
+    Ok(Some(notice.content))
+}
+
+/// Gives a notice an outcome, logs that, and saves the notice.
+pub fn save_outcome(tx: &Transaction, notice: &mut Notice, outcome: &Outcome) -> Result<()> {
+    if let Some(line) = notice.apply(outcome) {
+        tx.log(&notice.watch, clock::wall(), &line)?;
+    }
+    if !matches!(notice.stage, Stage::Left | Stage::Unknown) {
+        return Ok(tx.save_notice(notice)?);
+    }
+    // In the inbox a notice joins an earlier one of its kind, so that nothing is read twice.
+    for mut earlier in tx.notices_of_arming(&notice.watch, notice.watch_id)? {
+        if earlier.id != notice.id && earlier.can_merge_with(notice) {
+            earlier.content.add_matches_of(&notice.content);
+            earlier.delivery.dropped += notice.delivery.dropped;
+            tx.save_notice(&earlier)?;
+            return Ok(tx.delete_notice(notice.id)?);
+        }
+    }
+    tx.save_notice(notice)?;
+    bounds::limit_inbox(tx, notice)
+}
+
+fn make_pending(
+    ctx: &Context,
+    tx: &Transaction,
+    watch: &Watch,
+    mut notice: Notice,
+) -> Result<Notice> {
+    notice.stage = Stage::Pending;
+    notice.address = watch.address.clone();
+    notice.delivery.posted_at = clock::wall();
+    tx.log(
+        &notice.watch,
+        clock::wall(),
+        &format!("notice: {}", notice.full_text()),
+    )?;
+    let address = &notice.address;
+    let reason_to_leave = match watch.state {
+        State::SeatGone => Some("its seat is gone"),
+        State::DeliveryFailed => Some("its seat cannot be reached"),
+        _ => why_no_courier(address, &ctx.profiles, &ctx.paths),
+    };
+    let can_be_owed = !address.seat.is_shared_inbox() && !address.has_external_route();
+    match reason_to_leave {
+        Some(reason) if can_be_owed => {
+            save_outcome(tx, &mut notice, &Outcome::Owed(reason.into()))?
+        }
+        Some(reason) => save_outcome(tx, &mut notice, &Outcome::Left(reason.into()))?,
+        None => tx.save_notice(&notice)?,
+    }
+    Ok(notice)
+}
+
+fn unclaimed_matches(tx: &Transaction, watch: &Watch) -> Result<Option<Notice>> {
+    let is_wanted = |notice: &Notice| {
+        notice.watch_id == watch.id
+            && notice.content.matches > 0
+            && matches!(notice.stage, Stage::Waiting | Stage::Pending)
+    };
+    Ok(tx.notices_of(&watch.name)?.into_iter().rfind(is_wanted))
+}

@@ -1,0 +1,183 @@
+//! What an agent's hook does: it finds its seat, records receipts, and gives the agent its news.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::agents::identify::caller::Caller;
+use crate::agents::profile::Profile;
+use crate::agents::profile::dialect::HookInput;
+use crate::app::context::Context;
+use crate::app::error::Result;
+use crate::app::outbox::claim::Claim;
+use crate::app::seats::scope::is_seat_of;
+use crate::app::seats::{owed, reseat};
+use crate::domain::name::Name;
+use crate::domain::notice::message::{self, Wording, count_fitting};
+use crate::domain::notice::{Notice, NoticeId, Outcome, Stage};
+use crate::domain::seat::Place;
+use crate::domain::steps::courier::STEADY_TIME;
+use crate::store::Transaction;
+use crate::sys::os::clock;
+use crate::sys::state::hook_mark::HookMark;
+
+/// Agents cut a hook's output at 8,000 characters. This leaves room for the words around the notices.
+pub const MAX_HOOK_BYTES: usize = 7500;
+/// This holds the longest message whole.
+const MAX_NEWS_LINE_BYTES: usize = 5000;
+/// A turn waits for the hook, so the hook gives up on a store that stays locked for this long.
+const STORE_TIMEOUT: Duration = Duration::from_millis(1200);
+
+/// One run of an agent's hook.
+pub struct HookCall {
+    pub ctx: Context,
+    pub caller: Caller,
+    pub profile: Arc<Profile>,
+    pub input: HookInput,
+}
+
+/// Text that a hook is about to print. It must then say how that went.
+pub struct News {
+    pub text: String,
+    claim: Claim,
+}
+
+impl News {
+    pub fn mark_read(self, ctx: &Context) -> Result<()> {
+        let by = "the agent's hook, at the start of a turn";
+        self.claim.finish(ctx, &Outcome::Fetched { by })?;
+        Ok(())
+    }
+
+    pub fn leave_unread(self, ctx: &Context) -> Result<()> {
+        self.claim.put_back(ctx)
+    }
+}
+
+/// Every hook does this first. It returns `None` if there is nothing more to do.
+pub fn begin(agent: Option<&str>, json: &Value, holds_up_turn: bool) -> Result<Option<HookCall>> {
+    let mut ctx = Context::open()?;
+    if holds_up_turn {
+        ctx.store.set_busy_timeout(STORE_TIMEOUT)?;
+    }
+    if let Some(agent) = agent {
+        HookMark::of(&ctx.paths, agent).touch();
+    }
+    if ctx.store.is_stand_in() {
+        return Ok(None);
+    }
+    let known = agent.and_then(|name| ctx.profiles.named(name));
+    let profile = known.cloned().unwrap_or_default();
+    if profile.hook.is_from_subagent(json) {
+        return Ok(None);
+    }
+    let input = profile.hook.read(json);
+    let mut caller = ctx.caller();
+    if let Some(id) = &input.conversation {
+        caller.enter_conversation(id, &ctx.profiles);
+    }
+    ctx.record_failure("finding a seat again", find_seat_again(&ctx, &caller));
+    Ok(Some(HookCall {
+        ctx,
+        caller,
+        profile,
+        input,
+    }))
+}
+
+/// The agent may have been resumed, or have cleared its context.
+fn find_seat_again(ctx: &Context, caller: &Caller) -> Result<()> {
+    reseat::follow_new_id(ctx, caller)?;
+    owed::welcome(ctx, caller)
+}
+
+/// Records the receipts that a prompt amounts to, and claims the agent's news.
+pub fn start_turn(ctx: &Context, agent: &Place, prompt: &str) -> Result<Option<News>> {
+    for notice in carried_by(ctx, agent, prompt)? {
+        ctx.store.write(|tx| record_receipt(tx, notice.id))?;
+    }
+
+    let mut unread = ctx.store.open_notices_near(agent)?;
+    unread.retain(|notice| {
+        matches!(notice.stage, Stage::Waiting | Stage::Pending | Stage::Left)
+            && is_seat_of(agent, &notice.address.seat)
+    });
+    let claim = Claim::take(ctx, &unread, |notices| {
+        count_fitting(notices, MAX_HOOK_BYTES, |notice| news_line(notice).len())
+    })?;
+    if claim.is_empty() {
+        return Ok(None);
+    }
+    let mut lines = vec!["News from agent-watch since the last turn:".to_owned()];
+    lines.extend(claim.notices.iter().map(news_line));
+    if claim.notices.len() < unread.len() {
+        lines.push("There is more: run `agent-watch inbox`.".into());
+    }
+    Ok(Some(News {
+        text: lines.join("\n"),
+        claim,
+    }))
+}
+
+/// The wakes that a prompt carries, for a person whose agent does not show them.
+pub fn wakes_in(ctx: &Context, agent: &Place, prompt: &str) -> Result<Vec<String>> {
+    let notices = carried_by(ctx, agent, prompt)?;
+    Ok(notices
+        .iter()
+        .map(|notice| notice.wake_line(Wording::Full))
+        .collect())
+}
+
+fn news_line(notice: &Notice) -> String {
+    notice.clipped_to(MAX_NEWS_LINE_BYTES, notice.full_line()) + &notice.age_remark()
+}
+
+/// The notices that were handed over to this agent, and whose words are in the prompt.
+fn carried_by(ctx: &Context, agent: &Place, prompt: &str) -> Result<Vec<Notice>> {
+    let mut sent = Vec::new();
+    for name in names_in(prompt) {
+        for notice in ctx.store.notices_of(&name)? {
+            let was_sent = matches!(
+                notice.stage,
+                Stage::Dispatching | Stage::Delivered | Stage::Unknown
+            );
+            if was_sent && is_seat_of(agent, &notice.address.seat) {
+                sent.push(notice);
+            }
+        }
+    }
+    Ok(message::carried_by(prompt, &sent))
+}
+
+/// The watches whose headings are in a prompt.
+fn names_in(prompt: &str) -> Vec<Name> {
+    let mut names = Vec::new();
+    for rest in prompt.split("[watch:").skip(1) {
+        if let Some((name, _)) = rest.split_once(']')
+            && let Ok(name) = name.parse()
+            && !names.contains(&name)
+        {
+            names.push(name);
+        }
+    }
+    names
+}
+
+fn record_receipt(tx: &Transaction, id: NoticeId) -> Result<()> {
+    let Some(mut notice) = tx.notice(id)?.filter(|notice| !notice.delivery.received) else {
+        return Ok(());
+    };
+    notice.delivery.received = true;
+    notice.delivery.turn_shows_at = clock::wall() + STEADY_TIME;
+    if notice.stage == Stage::Unknown {
+        notice.stage = Stage::Delivered;
+    }
+    tx.save_notice(&notice)?;
+    tx.log(
+        &notice.watch,
+        clock::wall(),
+        "received: the agent's prompt carried it",
+    )?;
+    Ok(())
+}

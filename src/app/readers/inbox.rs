@@ -1,0 +1,154 @@
+//! Reads the notices that have not reached their seat.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use crate::agents::identify::caller::Caller;
+use crate::app::context::Context;
+use crate::app::error::Result;
+use crate::app::outbox::claim::{self, Claim};
+use crate::app::seats::reseat;
+use crate::app::seats::scope::Scope;
+use crate::domain::notice::message::count_fitting;
+use crate::domain::notice::{Notice, Outcome, Stage};
+use crate::domain::seat::Place;
+use crate::sys::os::{clock, process};
+use crate::sys::state::bell::Listener;
+
+/// Unread notices that a front end is about to show. It must then say how that went.
+pub struct Reading {
+    pub notices: Vec<Notice>,
+    /// Whether some did not fit, and stay unread.
+    pub has_more: bool,
+    claim: Claim,
+    /// Other seats are still owed these.
+    listed: Vec<Notice>,
+}
+
+impl Reading {
+    pub fn mark_read(self, ctx: &Context) -> Result<()> {
+        self.claim
+            .finish(ctx, &Outcome::Fetched { by: "`inbox`" })?;
+        Ok(())
+    }
+
+    pub fn leave_unread(self, ctx: &Context) -> Result<()> {
+        set_listed(ctx, &self.listed, false)?;
+        self.claim.put_back(ctx)
+    }
+}
+
+/// Claims the unread notices that fit in `max_bytes`, after waiting for one for at most `wait`.
+pub fn read(
+    ctx: &mut Context,
+    caller: &Caller,
+    scope: &Scope,
+    wait: Option<Duration>,
+    max_bytes: usize,
+) -> Result<Reading> {
+    let mut free = Vec::new();
+    let mut held = Vec::new();
+    let mut owed = Vec::new();
+    // A look at other seats shows what their couriers hold and what they are owed, but leaves it so.
+    let is_overview = scope.is_overview();
+    for notice in peek(ctx, caller, scope, wait)? {
+        if is_overview && notice.stage == Stage::Pending {
+            held.push(notice);
+        } else if is_overview
+            && notice.is_owed(clock::wall())
+            && !caller.place.is_at(&notice.address.seat)
+        {
+            owed.push(notice);
+        } else {
+            free.push(notice);
+        }
+    }
+    let listed = set_listed(ctx, &owed, true)?;
+    let mut has_more = false;
+    let claim = Claim::take(ctx, &free, |notices| {
+        let count = count_fitting(notices, max_bytes, |notice| notice.full_line().len());
+        has_more = count < notices.len();
+        count
+    })?;
+    let mut notices = [claim.notices.clone(), listed.clone()].concat();
+    notices.sort_by_key(|notice| notice.id);
+    notices.extend(held);
+    Ok(Reading {
+        notices,
+        has_more,
+        claim,
+        listed,
+    })
+}
+
+/// Returns the notices for which this was a change.
+fn set_listed(ctx: &Context, notices: &[Notice], listed: bool) -> Result<Vec<Notice>> {
+    if notices.is_empty() {
+        return Ok(Vec::new());
+    }
+    ctx.store.write(|tx| {
+        let mut changed = Vec::new();
+        for earlier in notices {
+            if let Some(mut notice) = tx.notice(earlier.id)?
+                && notice.delivery.listed != listed
+            {
+                notice.delivery.listed = listed;
+                tx.save_notice(&notice)?;
+                changed.push(notice);
+            }
+        }
+        Ok(changed)
+    })
+}
+
+/// Like [`read`], but the notices stay unread.
+pub fn peek(
+    ctx: &mut Context,
+    caller: &Caller,
+    scope: &Scope,
+    wait: Option<Duration>,
+) -> Result<Vec<Notice>> {
+    reseat::follow_resumed_conversation(ctx, caller)?;
+    if matches!(scope, Scope::Seat(Place { pane: Some(_), .. })) {
+        find_restarted_sessions(ctx)?;
+    }
+    let Some(wait) = wait else {
+        return unread(ctx, scope);
+    };
+    // The watch that is waited for may be the first one ever.
+    ctx.make_store()?;
+    let deadline = clock::awake() + wait;
+    let mut bell = Listener::new(&ctx.paths);
+    loop {
+        let notices = unread(ctx, scope)?;
+        if !notices.is_empty() || clock::awake() >= deadline {
+            return Ok(notices);
+        }
+        bell.wait(&[], clock::awake().until(deadline));
+    }
+}
+
+fn unread(ctx: &Context, scope: &Scope) -> Result<Vec<Notice>> {
+    claim::mark_abandoned_unknown(ctx)?;
+    let mut notices = ctx.store.open_notices()?;
+    notices.retain(|notice| notice.stage.is_unread() && scope.covers(&notice.address.seat));
+    if scope.is_overview() {
+        notices.retain(|notice| !notice.delivery.listed);
+    }
+    Ok(notices)
+}
+
+/// What was left for an earlier run of a session belongs to its present run.
+fn find_restarted_sessions(ctx: &Context) -> Result<()> {
+    let mut seen_seats = HashSet::new();
+    for Notice { address, .. } in ctx.store.open_notices()? {
+        if let Some(pane) = address.seat.pane()
+            && ctx.sees_processes_of(&address)
+            && !pane.root.is_some_and(process::is_alive)
+            && seen_seats.insert(address.seat.key())
+        {
+            reseat::move_to_new_session(ctx, &address)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! Those that fetch notices themselves, in place of a courier.
+
+pub mod hook;
+pub mod inbox;
+pub mod wait;

@@ -1,0 +1,294 @@
+//! What happened to all watches, in order of time.
+
+use std::time::Duration;
+
+use super::list::WatchReport;
+use crate::app::context::Context;
+use crate::app::error::Result;
+use crate::domain::ending::State;
+use crate::domain::name::Name;
+use crate::domain::time::{DAY, MINUTE, SECOND, WallTime};
+use crate::domain::watch::STALE_NOTE;
+use crate::store::LogEntry;
+
+/// How far back a look goes that does not say.
+pub const DEFAULT_SPAN: Duration = DAY;
+/// A shorter hold is an agent at its work, and no trouble.
+pub const LONG_HOLD: Duration = MINUTE;
+
+const NOTICE: &str = "notice: ";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Without pending ticks, short holds and deliveries that went well at once.
+    News,
+    EveryEntry,
+}
+
+pub struct Event {
+    pub watch: Name,
+    pub seat: String,
+    pub entry: LogEntry,
+}
+
+/// The log entries of these watches from `start` on. The oldest comes first.
+pub fn timeline(
+    ctx: &Context,
+    reports: &[WatchReport],
+    start: WallTime,
+    detail: Detail,
+) -> Result<Vec<Event>> {
+    let mut events = Vec::new();
+    for WatchReport { watch, .. } in reports {
+        let mut entries = ctx.store.log_of(&watch.name)?;
+        if detail == Detail::News {
+            entries = news(entries, start);
+        }
+        entries.retain(|entry| entry.last_at >= start);
+        for entry in entries {
+            events.push(Event {
+                watch: watch.name.clone(),
+                seat: watch.address.seat.to_string(),
+                entry,
+            });
+        }
+    }
+    events.sort_by_key(|event| event.entry.at);
+    Ok(events)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Topic {
+    /// The watch was armed or moved, or its notices were retracted.
+    Change,
+    Ending(State),
+    Notice,
+    Hold,
+    /// A notice has not reached its seat.
+    Setback,
+    Delivery,
+    Routine,
+}
+
+/// The log holds only text, also that of earlier releases, so its fixed phrases tell the topic.
+fn topic_of(text: &str) -> Topic {
+    let label = text.split([':', '(']).next().unwrap_or_default().trim_end();
+    if let Ok(state) = label.parse::<State>()
+        && state.has_ended()
+    {
+        return Topic::Ending(state);
+    }
+    match label {
+        "armed" | "rearmed" | "resumed" | "retracted" => Topic::Change,
+        "notice" => Topic::Notice,
+        "held" => Topic::Hold,
+        "left in the inbox" => Topic::Setback,
+        _ if text.ends_with("stays in the inbox") => Topic::Setback,
+        "delivered" => Topic::Delivery,
+        _ if label.starts_with("taken by") => Topic::Delivery,
+        _ if text.contains("; the seat is now ") => Topic::Change,
+        _ => Topic::Routine,
+    }
+}
+
+/// The gist of why a notice is in the inbox. The full words may begin with `delivered`.
+pub fn setback_in_brief(reason: &str) -> &str {
+    let Some((label, rest)) = reason.split_once(": ") else {
+        return reason;
+    };
+    match label {
+        "delivered (rc=0)" => "its agent had quit",
+        "delivered (rc=2)" => "it was handed over, but not seen to be taken",
+        "delivery unknown" => "it is not known whether it arrived",
+        "left in the inbox" => rest,
+        _ if label.starts_with("delivery failed") => {
+            rest.trim_end_matches("; it stays in the inbox")
+        }
+        _ => reason,
+    }
+}
+
+/// Boils one watch's log down. A run of notices from `start` on becomes one entry.
+fn news(log: Vec<LogEntry>, start: WallTime) -> Vec<LogEntry> {
+    let mut kept: Vec<LogEntry> = Vec::new();
+    let mut is_delayed = false;
+    let mut previous = Topic::Routine;
+    for mut entry in log {
+        let topic = topic_of(&entry.text);
+        let since_last = kept
+            .last()
+            .map_or(Duration::MAX, |last| entry.at.since(last.at));
+        let ends_hold = matches!(topic, Topic::Hold | Topic::Setback | Topic::Delivery)
+            && kept
+                .last()
+                .is_some_and(|last| topic_of(&last.text) == Topic::Hold);
+        if ends_hold && since_last < LONG_HOLD {
+            kept.pop();
+        } else if ends_hold {
+            is_delayed = true;
+        }
+        match (previous, topic) {
+            (_, Topic::Routine) => {}
+            // An ending's notice, which is posted with it, says more than its reason.
+            (Topic::Ending(state), Topic::Notice) if since_last < SECOND => {
+                kept.pop();
+                entry.text = entry.text.replacen(NOTICE, &format!("{state}: "), 1);
+                kept.push(entry);
+            }
+            (_, Topic::Notice) => add_notice(&mut kept, entry, start),
+            (_, Topic::Setback) => {
+                entry.text = format!("undelivered: {}", setback_in_brief(&entry.text));
+                kept.push(entry);
+                is_delayed = true;
+            }
+            // A notice for a seat with no pane passes through the inbox on its way to a reader.
+            (Topic::Setback, Topic::Delivery) if since_last < SECOND => {
+                kept.pop();
+                is_delayed = false;
+            }
+            (_, Topic::Delivery) => {
+                if is_delayed {
+                    kept.push(entry);
+                }
+                is_delayed = false;
+            }
+            (_, Topic::Change | Topic::Ending(_) | Topic::Hold) => kept.push(entry),
+        }
+        previous = topic;
+    }
+    kept
+}
+
+fn add_notice(kept: &mut Vec<LogEntry>, notice: LogEntry, start: WallTime) {
+    // These two come once, and would hide the wakes that follow them.
+    let is_wake = |entry: &LogEntry| match entry.text.strip_prefix(NOTICE) {
+        Some(text) => !text.starts_with(STALE_NOTE) && !text.contains("job ready after "),
+        None => false,
+    };
+    match kept.last_mut() {
+        Some(last) if last.at >= start && is_wake(last) && is_wake(&notice) => {
+            last.count += notice.count;
+            last.last_at = notice.last_at;
+        }
+        _ => kept.push(notice),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::notice::Outcome;
+    use crate::domain::notice::content::Content;
+    use crate::domain::testing::notice;
+
+    const DELIVERED: &str = "delivered (rc=0): pasted; this is no receipt";
+
+    /// Each entry is a second and a text. Each result is a count and a text.
+    fn news_of(log: &[(i64, &str)]) -> Vec<String> {
+        let entries = log.iter().map(|&(second, text)| LogEntry {
+            at: WallTime::from_millis(second * 1000),
+            last_at: WallTime::from_millis(second * 1000),
+            count: 1,
+            text: text.into(),
+        });
+        news(entries.collect(), WallTime::default())
+            .iter()
+            .map(|entry| format!("{} {}", entry.count, entry.text))
+            .collect()
+    }
+
+    #[test]
+    fn a_watch_that_went_well_has_two_entries() {
+        let log = [
+            (0, "armed: x"),
+            (1, "pending (rc=1)"),
+            (2, "met: rc=0"),
+            (2, "notice: go on"),
+            (2, "held: it is busy"),
+            (61, DELIVERED),
+            (62, "received: the agent's prompt carried it"),
+        ];
+        assert_eq!(news_of(&log), ["1 armed: x", "1 met: go on"]);
+    }
+
+    #[test]
+    fn a_later_message_is_not_taken_for_the_notice_of_an_ending() {
+        let log = [(0, "delivery-failed: it is retired"), (90, "notice: hello")];
+        assert_eq!(
+            news_of(&log),
+            ["1 delivery-failed: it is retired", "1 notice: hello"]
+        );
+    }
+
+    #[test]
+    fn a_notice_that_is_taken_from_the_inbox_at_once_was_no_setback() {
+        let log = [
+            (0, "notice: job ready after 1s"),
+            (5, "notice: 1 match."),
+            (5, "left in the inbox: no pane"),
+            (5, "taken by `wait`"),
+        ];
+        assert_eq!(
+            news_of(&log),
+            ["1 notice: job ready after 1s", "1 notice: 1 match."]
+        );
+    }
+
+    #[test]
+    fn a_run_of_wakes_is_one_entry_until_one_is_held_for_long() {
+        let log = [
+            (0, "notice: a"),
+            (0, DELIVERED),
+            (20, "notice: b"),
+            (20, "held: it is busy"),
+            (25, DELIVERED),
+            (40, "notice: c"),
+            (40, "held: a dialog"),
+            (100, DELIVERED),
+            (120, "notice: d"),
+            (120, DELIVERED),
+            (130, "notice: stale: its unit is gone"),
+        ];
+        let delivered = format!("1 {DELIVERED}");
+        assert_eq!(
+            news_of(&log),
+            [
+                "3 notice: a",
+                "1 held: a dialog",
+                &delivered,
+                "1 notice: d",
+                "1 notice: stale: its unit is gone"
+            ]
+        );
+    }
+
+    #[test]
+    fn the_line_of_each_outcome_has_its_topic() {
+        let why = || "why".to_owned();
+        let cases = [
+            (Outcome::sent(0, "pasted"), Topic::Delivery),
+            (Outcome::TakenByWaiter, Topic::Delivery),
+            (Outcome::Fetched { by: "`inbox`" }, Topic::Delivery),
+            (Outcome::Held(why()), Topic::Hold),
+            (Outcome::Left(why()), Topic::Setback),
+            (Outcome::Owed(why()), Topic::Setback),
+            (Outcome::Unknown(why()), Topic::Setback),
+            (Outcome::Unconfirmed(why()), Topic::Setback),
+            (Outcome::PrintedAndOwed(why()), Topic::Setback),
+            (Outcome::RefusedByTmux(why()), Topic::Setback),
+        ];
+        for (outcome, topic) in cases {
+            let mut notice = notice(Content::note("x"));
+            notice.delivery.failed_attempts = 2;
+            let line = notice.apply(&outcome).unwrap();
+            assert!(topic_of(&line) == topic, "{line}");
+            if topic == Topic::Setback {
+                let brief = setback_in_brief(&line);
+                assert!(
+                    !brief.contains("deliver") && !brief.contains("inbox"),
+                    "{brief}"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+use std::process::ExitCode;
+
+use clap::Args;
+
+use crate::app::arm::resume::{self, Resumption};
+use crate::app::{Context, Result};
+use crate::cli::{completion, output};
+use crate::domain::name::Name;
+use crate::domain::text::counted;
+
+/// Arm stale condition and file watches again, to their old deadline, as after a reboot
+#[derive(Args)]
+#[command(after_help = "Example:\n  agent-watch resume")]
+pub struct Resume {
+    /// Only these [default: every stale watch]
+    #[arg(value_name = "NAME", add = completion::live_watches())]
+    names: Vec<Name>,
+}
+
+impl Resume {
+    pub fn run(self, ctx: &Context) -> Result<ExitCode> {
+        let results = resume::resume(ctx, &ctx.caller(), &self.names)?;
+        if results.is_empty() {
+            output::print_line("nothing is stale")?;
+        }
+        for name in &self.names {
+            let watch = ctx.watch_named(name)?;
+            if watch.state.has_ended() && results.iter().all(|(resumed, _)| resumed != name) {
+                output::print_error(format!(
+                    "{name} has ended ({}); `agent-watch rearm {name}` arms an ended watch again",
+                    watch.state
+                ));
+            }
+        }
+        let mut failures = 0;
+        for (name, result) in results {
+            match result {
+                Resumption::Resumed => output::print_line(format!("resumed {name}"))?,
+                Resumption::SkippedCommand => output::print_line(format!(
+                    "skipped {name}: a command is never run a second time; add it anew, or stop it"
+                ))?,
+                Resumption::NoLongerStale => {}
+                Resumption::Failed(error) => {
+                    output::print_error(format!("cannot resume {name}: {error}"));
+                    failures += 1;
+                }
+            }
+        }
+        if failures > 0 {
+            let watches_stay = counted(failures, "watch stays", "watches stay");
+            output::print_error(format!("{watches_stay} stale; see `agent-watch doctor`"));
+            return Ok(ExitCode::FAILURE);
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

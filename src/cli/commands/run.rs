@@ -1,0 +1,78 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::wait::wait_and_print;
+use crate::app::arm::job::JobRequest;
+use crate::app::arm::lines::{LinesRequest, OriginRequest};
+use crate::app::arm::{self, Subject};
+use crate::app::readers::wait::WaitRequest;
+use crate::app::{Context, Result};
+use crate::cli::arming::{self, ArmingOptions};
+use crate::cli::options::MatchOptions;
+use crate::domain::time::parse_duration;
+
+/// Run a job in the background, and be told how it went
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  agent-watch run -- pytest -q
+  agent-watch run 'make && make check'
+  agent-watch run --name dev --ready '\\bready in' --pattern 'ERROR|Traceback' -- npm run dev")]
+pub struct Run {
+    /// A program and its arguments, or one word that is a shell command
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    words: Vec<String>,
+    /// Wake once at the first line that matches this. The job goes on
+    #[arg(long, value_name = "RE", allow_hyphen_values = true)]
+    ready: Option<String>,
+    #[command(flatten)]
+    matching: MatchOptions,
+    /// Block until the job ends, print its notices, and exit with its status
+    #[arg(long)]
+    wait: bool,
+    /// Give the job pipes and no input, in place of a pty
+    #[arg(long)]
+    no_pty: bool,
+    /// End the job after this long: seconds, or like 90s, 5m, 1h30m. At most 30 days
+    #[arg(long, value_name = "D", default_value = "24h", value_parser = parse_duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    arming: ArmingOptions,
+}
+
+impl Run {
+    pub fn run(self) -> Result<ExitCode> {
+        let subject = Subject::Lines(LinesRequest {
+            origin: OriginRequest::Job(JobRequest {
+                words: self.words,
+                ready: self.ready,
+                pty: !self.no_pty,
+            }),
+            matching: self.matching.into(),
+            encoding: None,
+            wake: Some(true),
+            once: false,
+        });
+        if !self.wait {
+            return self.arming.arm(subject, self.timeout);
+        }
+
+        let json = self.arming.json;
+        let mut request = self.arming.into_request(subject, self.timeout);
+        request.reserve = true;
+        let mut ctx = Context::open_for_changes()?;
+        let caller = ctx.caller();
+        let mut armed = arm::arm(&mut ctx, &caller, request)?;
+        let waiting = WaitRequest {
+            names: vec![armed.watch.name.clone()],
+            any: false,
+            timeout: None,
+            reservation: armed.reservation.take(),
+        };
+        // No wake is to come, so what might keep one from arriving is of no concern.
+        arming::print_watch("started", &armed.watch, json)?;
+        wait_and_print(&ctx, waiting, json)
+    }
+}

@@ -1,0 +1,32 @@
+use std::process::ExitCode;
+
+use clap::Args;
+
+use crate::app::lifecycle::stop::{self, Stopper};
+use crate::app::{Context, Result};
+use crate::cli::{completion, describe, output};
+use crate::domain::name::Name;
+
+/// Retire watches, end their processes, and retract their undelivered notices
+#[derive(Args)]
+#[command(after_help = "Example:\n  agent-watch stop ci-green server-log")]
+pub struct Stop {
+    /// The watches
+    #[arg(required = true, value_name = "NAME", add = completion::watches())]
+    names: Vec<Name>,
+    /// Do not tell other seats that their watches were stopped
+    #[arg(long)]
+    quiet: bool,
+}
+
+impl Stop {
+    pub fn run(self, ctx: &Context) -> Result<ExitCode> {
+        let stopper = Stopper {
+            caller: &ctx.caller(),
+            quiet: self.quiet,
+        };
+        let stopped = stop::stop(ctx, &stopper, &self.names)?;
+        output::print_lines(stopped.iter().map(describe::stopped))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,97 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Args;
+
+use crate::app::readers::wait::{self, Ended, WaitRequest, Waited};
+use crate::app::{Context, Result};
+use crate::cli::json::NoticeJson;
+use crate::cli::{completion, exit, output};
+use crate::domain::ending::State;
+use crate::domain::name::Name;
+use crate::domain::notice::Notice;
+use crate::domain::time::parse_duration;
+use crate::domain::watch::Kind;
+use crate::sys::os::signals::Signals;
+
+/// Block until watches end, and print their notices in place of a wake
+#[derive(Args)]
+#[command(after_help = "\
+Example:
+  agent-watch wait tests lint --timeout 10m
+
+Exit codes: 0 all were met, a job's own status for one job, 124 at the timeout, else 1.")]
+pub struct Wait {
+    /// The watches
+    #[arg(required = true, value_name = "NAME", add = completion::watches())]
+    names: Vec<Name>,
+    /// Return when the first of them ends
+    #[arg(long)]
+    any: bool,
+    /// Give up after this long. The watches go on
+    #[arg(long, value_name = "D", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// Print each notice as one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Wait {
+    pub fn run(self, ctx: &Context) -> Result<ExitCode> {
+        let request = WaitRequest {
+            names: self.names,
+            any: self.any,
+            timeout: self.timeout,
+            reservation: None,
+        };
+        wait_and_print(ctx, request, self.json)
+    }
+}
+
+pub fn wait_and_print(ctx: &Context, request: WaitRequest, json: bool) -> Result<ExitCode> {
+    let is_single = request.names.len() == 1;
+    // A signal must not end this process between its claim of a notice and the printing.
+    let termination = Signals::termination()?;
+    let mut show = |notices: &[Notice]| write_notices(notices, json);
+    match wait::wait(ctx, &ctx.caller(), request, &termination, &mut show)? {
+        Waited::Ended(ended) => Ok(report_endings(&ended, is_single)),
+        Waited::TimedOut => {
+            output::print_error("still waiting; what has not ended goes on, and wakes its seat");
+            Ok(exit::TIMED_OUT.into())
+        }
+        Waited::Interrupted => {
+            output::print_error("interrupted; what has not ended goes on, and wakes its seat");
+            Ok(ExitCode::FAILURE)
+        }
+    }
+}
+
+fn write_notices(notices: &[Notice], json: bool) -> std::io::Result<()> {
+    if !json {
+        return output::write(&output::lines_to_text(
+            notices.iter().map(Notice::full_line),
+        ));
+    }
+    let mut lines = Vec::new();
+    for notice in NoticeJson::of_each(notices) {
+        lines.push(serde_json::to_string(&notice)?);
+    }
+    output::write(&output::lines_to_text(lines))
+}
+
+fn report_endings(ended: &[Ended], is_single: bool) -> ExitCode {
+    let mut code = 0;
+    for Ended { watch, was_shown } in ended {
+        let name = &watch.name;
+        if !was_shown {
+            let state = watch.state;
+            output::print_error(format!("{name} is {state}; see `agent-watch log {name}`"));
+        }
+        if is_single && watch.spec.kind() == Kind::Job && watch.state == State::Failed {
+            code = watch.progress.last_rc.unwrap_or(1);
+        } else if watch.state != State::Met {
+            code = 1;
+        }
+    }
+    ExitCode::from(code as u8)
+}

@@ -1,0 +1,71 @@
+//! A job: a command that runs once and by itself.
+
+pub mod clues;
+pub mod explain;
+pub mod lines;
+pub mod news;
+pub mod queries;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::lines::pattern::Pattern;
+use super::text::{clip, one_line};
+
+const COMMAND_CHARS: usize = 200;
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// One word is a shell command. Several are a program and its arguments.
+    pub words: Vec<String>,
+    pub cwd: PathBuf,
+    pub pty: bool,
+    /// The first line that matches this says that the job is ready.
+    pub ready: Option<Pattern>,
+    pub log: PathBuf,
+    pub max_log_bytes: u64,
+}
+
+impl Job {
+    pub fn shell_text(&self) -> Option<&str> {
+        match &self.words[..] {
+            [text] => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn with_log(&self, text: &str) -> String {
+        format!("{text}; log: {}", self.log.display())
+    }
+
+    /// The command, for a notice.
+    pub fn quoted(&self) -> String {
+        format!("`{}`", clip(&one_line(&self.to_string()), COMMAND_CHARS))
+    }
+}
+
+/// The command as one would type it.
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(text) = self.shell_text() {
+            return text.fmt(f);
+        }
+        // Only a NUL cannot be quoted, and no argument holds one.
+        let words = self.words.iter().map(String::as_str);
+        shlex::try_join(words).unwrap_or_default().fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::domain::testing::job;
+
+    #[test]
+    fn words_are_shown_as_a_shell_would_need_them() {
+        assert_eq!(job(&["a b | c"]).to_string(), "a b | c");
+        assert_eq!(
+            job(&["echo", "-n", "a $X", ""]).to_string(),
+            "echo -n 'a $X' ''"
+        );
+    }
+}

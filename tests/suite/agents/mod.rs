@@ -1,0 +1,4 @@
+//! Recognising agents, and setting them up.
+
+mod identifying;
+mod setup;

@@ -1,0 +1,4 @@
+//! Requests that are refused, or guessed at.
+
+mod guessing;
+mod refusals;

@@ -1,0 +1,7 @@
+//! Conditions and events.
+
+mod builtins;
+mod conditions;
+mod events;
+mod recipes;
+mod verdicts;

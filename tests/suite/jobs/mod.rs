@@ -1,0 +1,3 @@
+//! `run`.
+
+mod running;

@@ -1,0 +1,4 @@
+//! Watches and the schedulers that keep them going.
+
+mod manager;
+mod staleness;

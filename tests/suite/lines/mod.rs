@@ -1,0 +1,6 @@
+//! Watches on the lines of a log or a command.
+
+mod matching;
+mod quoting;
+mod rotation;
+mod terminal;

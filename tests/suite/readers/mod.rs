@@ -1,0 +1,5 @@
+//! Hooks, plugins and `wait`, which fetch notices themselves.
+
+mod hooks;
+mod plugins;
+mod waiting;

@@ -1,0 +1,4 @@
+//! What earlier releases left behind.
+
+mod store;
+mod upgrade;

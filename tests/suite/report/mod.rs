@@ -1,0 +1,5 @@
+//! What a person is shown.
+
+mod commands;
+mod screen;
+mod timeline;
