@@ -1,6 +1,7 @@
 //! agent-watch wakes a coding agent, or a person, when a condition is met or a line appears.
 //!
-//! Each of these layers imports only the ones below it. docs/architecture.md is the map.
+//! Each of these layers imports only the ones below it.
+//! docs/development/architecture.md is the map.
 
 mod cli;
 

@@ -7,6 +7,7 @@ use super::error::{Error, Result, refuse};
 use crate::agents::identify::caller::Caller;
 use crate::agents::identify::sandbox;
 use crate::agents::profile::catalog::Profiles;
+use crate::agents::routes::way::Routes;
 use crate::domain::digest::Digest;
 use crate::domain::name::Name;
 use crate::domain::seat::{Address, SchedulerKind};
@@ -156,6 +157,14 @@ impl Context {
     /// Whoever runs this process.
     pub fn caller(&self) -> Caller {
         Caller::of_this_process(&self.profiles)
+    }
+
+    pub fn routes(&self) -> Routes<'_> {
+        Routes {
+            profiles: &self.profiles,
+            paths: &self.paths,
+            store: &self.store,
+        }
     }
 
     pub fn manager(&self) -> Result<Manager> {

@@ -29,7 +29,7 @@ pub struct ArmingOptions {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     otherwise: Option<String>,
     /// A label for the receiver: actionable, reaction, human, digest or terminal-log
-    #[arg(long, value_name = "C", default_value = "actionable", value_parser = parse_word::<Class>)]
+    #[arg(long, value_name = "C", default_value_t, value_parser = parse_word::<Class>)]
     class: Class,
     /// Send no notice at the deadline
     #[arg(long)]
@@ -52,7 +52,7 @@ pub struct ArmingOptions {
 
 impl ArmingOptions {
     /// Arms the watch, and prints what was armed.
-    pub fn arm(self, subject: Subject, timeout: Duration) -> Result<ExitCode> {
+    pub fn arm(self, subject: Subject, timeout: Option<Duration>) -> Result<ExitCode> {
         let json = self.json;
         let request = self.into_request(subject, timeout);
         let mut ctx = Context::open_for_changes()?;
@@ -60,22 +60,21 @@ impl ArmingOptions {
         print_armed("started", arm::arm(&mut ctx, &caller, request)?, json)
     }
 
-    pub fn into_request(self, subject: Subject, timeout: Duration) -> ArmRequest {
+    pub fn into_request(self, subject: Subject, timeout: Option<Duration>) -> ArmRequest {
+        let defaults = ArmRequest::new(subject);
         ArmRequest {
-            subject,
             name: self.name,
             message: self.message,
             otherwise: self.otherwise,
-            timeout,
+            timeout: timeout.unwrap_or(defaults.timeout),
             quiet_timeout: self.quiet_timeout,
             class: self.class,
             replace: self.replace,
             quiet: self.quiet,
-            reserve: false,
+
             seat: self.seat.into(),
             sender: self.sender,
-            is_confined: false,
-            project: None,
+            ..defaults
         }
     }
 }
@@ -136,7 +135,7 @@ fn remarks(watch: &Watch) -> Vec<&'static str> {
              for one that must live on, use `agent-watch run`.",
         );
     }
-    if !lines.wake && lines.pattern.is_some() {
+    if !lines.search.wake && lines.search.pattern.is_some() {
         remarks.push(
             "Matches wait for the seat's next turn, and in `agent-watch inbox`; \
              pass --wake to be woken.",

@@ -56,7 +56,7 @@ pub fn watches() -> ArgValueCandidates {
 }
 
 pub fn watches_with_lines() -> ArgValueCandidates {
-    ArgValueCandidates::new(|| names_where(|watch| watch.spec.lines().is_some()))
+    ArgValueCandidates::new(|| names_where(|watch| watch.spec.search().is_some()))
 }
 
 pub fn live_watches() -> ArgValueCandidates {

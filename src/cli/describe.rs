@@ -5,7 +5,6 @@ use chrono::{DateTime, Local};
 use crate::app::lifecycle::stop::Stopped;
 use crate::app::report::attention::{Concern, Trouble};
 use crate::app::report::list::WatchReport;
-use crate::app::report::timeline::setback_in_brief;
 use crate::domain::text::{clip, counted, one_line};
 use crate::domain::time::{DAY, WallTime, format_duration};
 use crate::domain::watch::{Kind, Watch};
@@ -51,7 +50,7 @@ pub fn progress(watch: &Watch) -> String {
     if watch.spec.reminder().is_some() {
         return "-".into();
     }
-    if watch.spec.lines().is_none() {
+    if watch.spec.search().is_none() {
         return match progress.last_rc {
             Some(rc) => format!(
                 "{}, rc={rc}",
@@ -77,10 +76,10 @@ pub fn progress(watch: &Watch) -> String {
 /// What needs attention, or else what is watched.
 pub fn note(report: &WatchReport) -> String {
     if let Some(reason) = report.hold_reason() {
-        return format!("held: {}", one_line(reason));
+        return format!("held: {}", one_line(&reason));
     }
-    if let Some(reason) = report.undelivered_reason() {
-        return format!("undelivered: {}", one_line(setback_in_brief(reason)));
+    if let Some(setback) = report.setback() {
+        return format!("undelivered: {}", one_line(setback.in_brief()));
     }
     match report.unread() {
         0 => one_line(&clip(&report.watch.spec.source.to_string(), 60)),
@@ -124,17 +123,22 @@ pub fn stopped(stopped: &Stopped) -> String {
         name,
         was,
         retracted,
+        others_seat,
     } = stopped;
-    if *retracted > 0 {
-        format!(
-            "stopped {name}, and retracted {}",
-            counted(*retracted, "notice", "notices")
-        )
-    } else if was.has_ended() {
-        format!("{name} had already ended ({was})")
-    } else {
-        format!("stopped {name}")
+    if was.has_ended() && *retracted == 0 {
+        return format!("{name} had already ended ({was})");
     }
+    let mut line = format!("stopped {name}");
+    if *retracted > 0 {
+        line += &format!(
+            ", and retracted {}",
+            counted(*retracted, "notice", "notices")
+        );
+    }
+    if let Some(seat) = others_seat {
+        line += &format!("; it was the seat {seat}'s, not yours");
+    }
+    line
 }
 
 pub fn cleared(count: u64) -> String {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::app::report::attention::Concern;
 use crate::app::report::list::WatchReport;
-use crate::domain::notice::Notice;
+use crate::domain::notice::delivery::Notice;
 use crate::domain::time::WallTime;
 use crate::sys::os::clock;
 
@@ -61,7 +61,7 @@ impl WatchJson {
             matches: watch.progress.matches,
             dropped: watch.dropped_matches(),
             unread: report.unread(),
-            held: report.hold_reason().map(String::from),
+            held: report.hold_reason(),
             log_path: watch.spec.job().map(|job| job.log.clone()),
         }
     }
@@ -92,9 +92,9 @@ impl NoticeJson {
             text: notice.full_text(),
             matches: notice.content.matches,
             seat: notice.address.seat.to_string(),
-            at: rfc3339(notice.delivery.posted_at),
-            stage: notice.stage.to_string(),
-            reason: notice.reason().map(String::from),
+            at: rfc3339(notice.posted_at),
+            stage: notice.stage.name().to_string(),
+            reason: notice.reason(),
             owed: notice.is_owed(clock::wall()),
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::Args;
 
 use super::completion;
-use crate::app::arm::lines::MatchRequest;
+use crate::app::arm::search::MatchRequest;
 use crate::app::lifecycle::sweep::Mode;
 use crate::app::report::list;
 use crate::app::seats::resolve::SeatRequest;

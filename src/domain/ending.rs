@@ -1,33 +1,7 @@
-//! The states of a watch, and how it ends.
-
-use strum::{Display, EnumString, VariantNames};
+//! How a watch ends.
 
 use super::notice::content::Content;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum State {
-    Armed,
-    /// Its timer or process is gone, so nothing is watching.
-    Stale,
-    /// A live watch shows as this while its scheduler cannot be asked. It is never stored.
-    Unknown,
-    Met,
-    /// What was waited for has gone wrong: a job, or a probe with a code of `--fail`.
-    Failed,
-    TimedOut,
-    Broken,
-    DeliveryFailed,
-    Stopped,
-    Exited,
-    SeatGone,
-}
-
-impl State {
-    pub fn has_ended(self) -> bool {
-        !matches!(self, Self::Armed | Self::Stale | Self::Unknown)
-    }
-}
+use super::state::State;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ending {

@@ -3,6 +3,7 @@
 pub mod checks;
 pub mod digest;
 pub mod ending;
+pub mod event;
 pub mod job;
 pub mod lines;
 pub mod name;
@@ -12,6 +13,8 @@ pub mod screen;
 pub mod seat;
 pub mod settings;
 pub mod site;
+pub mod source;
+pub mod state;
 pub mod steps;
 #[cfg(test)]
 pub mod testing;

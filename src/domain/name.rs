@@ -13,30 +13,42 @@ pub struct Name(String);
 impl Name {
     /// Makes an endless series of names from free text: `server-log`, `server-log-2`, and so on.
     pub fn candidates(text: &str) -> impl Iterator<Item = Self> + use<> {
-        let stem = stem_of(text);
+        let stem = Self::stem_of(text);
         (1..).filter_map(move |number| match number {
             1 => stem.parse().ok(),
             _ => format!("{stem}-{number}").parse().ok(),
         })
     }
 
+    /// Whether this is one of those names.
+    pub fn is_made_from(&self, text: &str) -> bool {
+        let is_number = |rest: &str| {
+            rest.strip_prefix('-')
+                .is_some_and(|digits| digits.parse::<u32>().is_ok())
+        };
+        self.0
+            .strip_prefix(&Self::stem_of(text))
+            .is_some_and(|rest| rest.is_empty() || is_number(rest))
+    }
+
+    /// All those names begin with this.
+    pub fn stem_of(text: &str) -> String {
+        let words: Vec<&str> = text
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .take(MAX_STEM_WORDS)
+            .collect();
+        if words.is_empty() {
+            return "lines".into();
+        }
+        let mut stem = words.join("-").to_lowercase();
+        stem.truncate(MAX_STEM_LENGTH);
+        stem
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
-}
-
-fn stem_of(text: &str) -> String {
-    let words: Vec<&str> = text
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .take(MAX_STEM_WORDS)
-        .collect();
-    if words.is_empty() {
-        return "lines".into();
-    }
-    let mut stem = words.join("-").to_lowercase();
-    stem.truncate(MAX_STEM_LENGTH);
-    stem
 }
 
 fn is_allowed(c: char) -> bool {
@@ -63,6 +75,9 @@ impl fmt::Display for Name {
         f.pad(&self.0)
     }
 }
+
+/// Each arming gets a new random id, so that a late tick cannot touch a later watch of its name.
+pub type WatchId = i64;
 
 #[cfg(test)]
 mod tests {

@@ -107,6 +107,10 @@ impl Seat {
         self.tmux.as_ref()?.pane.as_ref()
     }
 
+    pub fn pane_mut(&mut self) -> Option<&mut Pane> {
+        self.tmux.as_mut()?.pane.as_mut()
+    }
+
     /// The process of the agent that armed a watch for this seat from its own conversation.
     pub fn agent_process(&self) -> Option<ProcessId> {
         self.conversation.as_ref()?.process
@@ -193,13 +197,6 @@ impl Place {
         self.pane.is_some() || self.conversation.is_some()
     }
 
-    pub fn is_in_pane_of(&self, seat: &Seat) -> bool {
-        match (&self.pane, seat.pane()) {
-            (Some(own), Some(theirs)) => *own == theirs.id,
-            _ => false,
-        }
-    }
-
     pub fn is_in_conversation_of(&self, seat: &Seat) -> bool {
         match (&self.conversation, &seat.conversation) {
             (Some(own), Some(theirs)) => own.id == theirs.id || theirs.former_ids.contains(&own.id),
@@ -207,12 +204,24 @@ impl Place {
         }
     }
 
-    /// Whether this is the seat. A caller with no seat of its own is at the shared inbox.
-    pub fn is_at(&self, seat: &Seat) -> bool {
+    /// Whether this is the seat. Nothing else decides that.
+    pub fn is_at(&self, seat: &Seat, is_alive: fn(ProcessId) -> bool) -> bool {
         if !self.has_seat() {
             return seat.is_shared_inbox();
         }
-        self.is_in_pane_of(seat) || self.is_in_conversation_of(seat)
+        let armed_by = seat.agent_process();
+        // A conversation that was cleared goes on under a new id, in the same process.
+        let is_same_process = armed_by.is_some() && armed_by == self.agent && self.tab.is_none();
+        if is_same_process || self.is_in_conversation_of(seat) {
+            return true;
+        }
+        if self.pane.is_none() || self.pane.as_ref() != seat.pane().map(|pane| &pane.id) {
+            return false;
+        }
+        // A person has all that is for the pane. An agent has it if it is on the screen, and the
+        // conversation that the notice is for has gone.
+        let is_person = self.agent.is_none() && self.conversation.is_none();
+        is_person || (self.tab != Some(Tab::Hidden) && !armed_by.is_some_and(is_alive))
     }
 }
 
@@ -263,5 +272,54 @@ impl Address {
 
     pub fn has_external_route(&self) -> bool {
         self.sender.is_some() && self.seat.tmux.is_some()
+    }
+}
+
+#[test]
+fn a_seat_is_that_of_its_conversation_its_process_or_whoever_has_its_pane() {
+    use super::testing::{pane_seat, process};
+
+    // The seat's agent is process 1 or 2, and only the first is alive.
+    let is_alive = |process: ProcessId| process.pid == 1;
+    let cases = [
+        ("the conversation, elsewhere", ("%9", "a", 3, None), 1, true),
+        ("its process, cleared", ("%0", "b", 1, None), 1, true),
+        (
+            "another tab of it",
+            ("%0", "b", 1, Some(Tab::Shown)),
+            1,
+            false,
+        ),
+        (
+            "its own hidden tab",
+            ("%0", "a", 1, Some(Tab::Hidden)),
+            1,
+            true,
+        ),
+        ("an agent beside it", ("%0", "b", 3, None), 1, false),
+        ("the next agent", ("%0", "b", 3, None), 2, true),
+        (
+            "a hidden tab of that",
+            ("%0", "b", 3, Some(Tab::Hidden)),
+            2,
+            false,
+        ),
+        ("an agent next door", ("%9", "b", 3, None), 2, false),
+        ("a person in the pane", ("%0", "", 0, None), 1, true),
+        ("a person next door", ("%9", "", 0, None), 1, false),
+        ("a script", ("", "", 0, None), 2, false),
+    ];
+    for (who, (pane, id, pid, tab), armed_by, wanted) in cases {
+        let mut seat = pane_seat("%0");
+        seat.conversation = Some(Conversation::new("x", "a", Some(process(armed_by))));
+        let agent = (pid > 0).then(|| process(pid));
+        let place = Place {
+            pane: (!pane.is_empty()).then(|| pane_seat(pane).pane().unwrap().id.clone()),
+            conversation: agent.map(|_| Conversation::new("x", id, agent)),
+            agent,
+            tab,
+        };
+        assert_eq!(place.is_at(&seat, is_alive), wanted, "{who}");
+        assert_eq!(place.is_at(&Seat::default(), is_alive), who == "a script");
     }
 }

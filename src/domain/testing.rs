@@ -6,15 +6,18 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::checks::condition::{Check, Condition, Schedule};
 use super::checks::shell::ShellCheck;
-use super::ending::State;
+use super::digest::Digest;
 use super::job::Job;
-use super::lines::source::{Lines, Origin};
+use super::lines::source::{Lines, Origin, Search};
 use super::notice::content::{Class, Content};
-use super::notice::{Notice, Stage};
-use super::seat::{Address, Environment, Seat};
+use super::notice::delivery::Notice;
+use super::notice::stage::{Claimant, Stage};
+use super::seat::{Address, Environment, Pane, PaneId, ProcessId, Seat, TmuxSeat};
 use super::settings::Settings;
+use super::source::Source;
+use super::state::State;
 use super::time::{AwakeTime, HOUR, MINUTE, Now, WallTime};
-use super::watch::{Progress, Source, Spec, Watch};
+use super::watch::{Progress, Spec, Watch};
 
 /// Property tests run from a fixed seed, so that a failure repeats.
 pub fn seeded(cases: u32) -> Config {
@@ -70,6 +73,14 @@ pub fn condition() -> Condition {
 pub fn lines_of(path: impl Into<std::path::PathBuf>) -> Lines {
     Lines {
         origin: Origin::File(path.into()),
+        search: search(),
+        owner: None,
+        project: None,
+    }
+}
+
+pub fn search() -> Search {
+    Search {
         pattern: None,
         excludes: Vec::new(),
         encoding: None,
@@ -77,8 +88,6 @@ pub fn lines_of(path: impl Into<std::path::PathBuf>) -> Lines {
         wake: false,
         once: false,
         stall: None,
-        owner: None,
-        project: None,
         limits: Settings::default().lines,
     }
 }
@@ -91,6 +100,7 @@ pub fn job(words: &[&str]) -> Job {
         ready: None,
         log: "/job.log".into(),
         max_log_bytes: 1 << 20,
+        search: search(),
     }
 }
 
@@ -124,7 +134,39 @@ pub fn watch(source: Source) -> Watch {
 /// A notice of the watch `w` that has been claimed.
 pub fn notice(content: Content) -> Notice {
     let watch = watch(Source::Path(Default::default()));
-    let mut notice = Notice::new(&watch, content, watch.spec.armed_at);
-    notice.stage = Stage::Dispatching;
+    let mut notice = watch.notice(content, watch.spec.armed_at);
+    notice.stage = Stage::Dispatching(Claimant::default());
     notice
+}
+
+pub fn process(pid: i32) -> ProcessId {
+    ProcessId {
+        pid,
+        started: 0,
+        boot: Digest::default(),
+    }
+}
+
+/// The seat of a pane that runs neither an agent nor a plain reader.
+pub fn pane_seat(id: &str) -> Seat {
+    let pane = Pane {
+        id: PaneId {
+            server: process(9),
+            id: id.into(),
+        },
+        session_id: "$0".into(),
+        root: None,
+        had_agent: false,
+        had_plain_job: false,
+    };
+    let tmux = TmuxSeat {
+        socket: None,
+        target: "s".into(),
+        session: "s".into(),
+        pane: Some(pane),
+    };
+    Seat {
+        tmux: Some(tmux),
+        conversation: None,
+    }
 }

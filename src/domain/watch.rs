@@ -1,32 +1,26 @@
 //! A watch: what was asked for, and how far it has come.
 
-use std::fmt;
-use std::path::Path;
 use std::time::Duration;
 
 use strum::Display;
 
 use super::checks::condition::{Check, CheckHistory, Condition};
-use super::checks::path_wait::PathWait;
 use super::checks::reminder::Reminder;
 use super::checks::shell::{ShellCheck, end_of};
-use super::ending::{Ending, State};
+use super::ending::Ending;
+use super::event::NoticeKind;
 use super::job::Job;
-use super::lines::source::{Checkpoint, Lines, Origin};
-use super::name::Name;
-use super::notice::content::{Class, Content};
-use super::notice::exchange::Author;
-use super::seat::{Address, ProcessId};
-use super::text::{clip, one_line};
+use super::lines::source::{Checkpoint, Lines, Origin, Search};
+use super::name::{Name, WatchId};
+use super::notice::content::{Class, Content, Wishes};
+use super::notice::delivery::Notice;
+use super::seat::Address;
+use super::source::Source;
+use super::state::State;
+use super::text::without_attachments;
 use super::time::{Uptime, WallTime, format_duration};
 
 const DEADLINE_GRACE: Duration = Duration::from_secs(5);
-
-/// Each arming gets a new random id, so that a late tick cannot touch a later watch of its name.
-/// The note about a stale watch begins with this.
-pub const STALE_NOTE: &str = "stale: ";
-
-pub type WatchId = i64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -70,17 +64,6 @@ pub struct Spec {
     pub is_confined: bool,
 }
 
-/// What is watched. A condition has ticks, and each of the others has a follower.
-#[derive(Clone, Debug)]
-pub enum Source {
-    Condition(Condition),
-    Exit(ProcessId),
-    Path(PathWait),
-    Lines(Lines),
-    /// Nothing is watched. The record only gives the messages of `send` a name and a log.
-    Message(Author),
-}
-
 /// How far a watch has come.
 #[derive(Clone, Debug, Default)]
 pub struct Progress {
@@ -97,10 +80,6 @@ pub struct Progress {
 }
 
 impl Spec {
-    pub fn deadline(&self) -> WallTime {
-        self.armed_at + self.timeout
-    }
-
     /// The notice that the seat asked for.
     pub fn met_notice(&self) -> Content {
         let Some(job) = self.job() else {
@@ -111,14 +90,6 @@ impl Spec {
         Content::new(self.class, format!("job still running: {}", job.quoted()))
             .noting(message)
             .followed_by(":")
-    }
-
-    /// The message, unless it was made from the source.
-    pub fn own_message(&self) -> Option<&str> {
-        if self.message == self.source.default_message() {
-            return None;
-        }
-        Some(&self.message)
     }
 
     /// Adds what was waited for, since its reader may have forgotten that.
@@ -141,13 +112,45 @@ impl Spec {
         }
     }
 
+    pub fn deadline(&self) -> WallTime {
+        self.armed_at + self.timeout
+    }
+
+    /// The message, unless it was made from the source.
+    pub fn own_message(&self) -> Option<&str> {
+        if self.message == self.source.default_message() {
+            return None;
+        }
+        Some(&self.message)
+    }
+
     pub fn kind(&self) -> Kind {
-        match self.lines().map(|lines| &lines.origin) {
-            Some(Origin::File(_)) => Kind::File,
-            Some(Origin::Command { .. }) => Kind::Command,
-            Some(Origin::Job(_)) => Kind::Job,
-            None if matches!(self.source, Source::Message(_)) => Kind::Message,
-            None => Kind::Condition,
+        match &self.source {
+            Source::Condition(_) | Source::Exit(_) | Source::Path(_) => Kind::Condition,
+            Source::Lines(Lines {
+                origin: Origin::File(_),
+                ..
+            }) => Kind::File,
+            Source::Lines(_) => Kind::Command,
+            Source::Job(_) => Kind::Job,
+            Source::Message(_) => Kind::Message,
+        }
+    }
+
+    pub fn wishes(&self) -> Wishes<'_> {
+        Wishes {
+            class: self.class,
+            message: self.own_message(),
+            otherwise: self.otherwise.as_deref(),
+        }
+    }
+
+    /// What is searched for, in a source that has lines.
+    pub fn search(&self) -> Option<&Search> {
+        match &self.source {
+            Source::Lines(lines) => Some(&lines.search),
+            Source::Job(job) => Some(&job.search),
+            _ => None,
         }
     }
 
@@ -188,8 +191,8 @@ impl Spec {
     }
 
     pub fn job(&self) -> Option<&Job> {
-        match &self.lines()?.origin {
-            Origin::Job(job) => Some(job),
+        match &self.source {
+            Source::Job(job) => Some(job),
             _ => None,
         }
     }
@@ -215,6 +218,19 @@ impl Spec {
 }
 
 impl Watch {
+    pub fn notice(&self, mut content: Content, now: WallTime) -> Notice {
+        if self.spec.is_confined {
+            content.text = without_attachments(&content.text);
+        }
+        Notice::new(
+            self.id,
+            self.name.clone(),
+            self.address.clone(),
+            content,
+            now,
+        )
+    }
+
     pub fn timeout_ending(&self) -> Ending {
         let seconds = self.spec.timeout.as_millis() as f64 / 1000.0;
         let reason = format!("timeout after {seconds}s");
@@ -238,13 +254,39 @@ impl Watch {
         }
     }
 
+    /// Says that the watch was retired, since its seat would otherwise go on waiting for it.
+    pub fn retirement_notice(&self) -> Content {
+        let mut text = "the watch has ended: its seat could not be reached".to_owned();
+        if !self.spec.kind().runs_command() {
+            text += &format!(". Run `agent-watch rearm {}` to arm it again", self.name);
+        }
+        Content::note(text)
+    }
+
+    pub fn stale_notice(&self, cause: &str) -> Content {
+        let name = &self.name;
+        let remedy = match self.spec.kind() {
+            Kind::Command => "`agent-watch resume` never runs a command again, so add it anew",
+            Kind::Job => {
+                "The job is lost: nobody knows how it ended, and it is never run again. Run it anew"
+            }
+            _ => "Run `agent-watch resume` to arm it again",
+        };
+        let text = format!(
+            "stale: {cause}, so nothing is watching. \
+             {remedy}, or `agent-watch stop {name}` to retire it"
+        );
+        self.spec
+            .with_subject(Content::note(text).of_kind(NoticeKind::Stale))
+    }
+
     /// How many matches were counted but are no longer kept.
     pub fn dropped_matches(&self) -> u64 {
-        match self.spec.lines() {
-            Some(lines) => self
+        match self.spec.search() {
+            Some(search) => self
                 .progress
                 .matches
-                .saturating_sub(lines.limits.max_matches as u64),
+                .saturating_sub(search.limits.max_matches as u64),
             None => 0,
         }
     }
@@ -280,110 +322,6 @@ impl Watch {
         self.spec.condition().is_none()
             && wall > self.spec.deadline() + DEADLINE_GRACE
             && awake_for > self.spec.timeout + DEADLINE_GRACE
-    }
-
-    /// Says that the watch was retired, since its seat would otherwise go on waiting for it.
-    pub fn retirement_notice(&self) -> Content {
-        let mut text = "the watch has ended: its seat could not be reached".to_owned();
-        if !self.spec.kind().runs_command() {
-            text += &format!(". Run `agent-watch rearm {}` to arm it again", self.name);
-        }
-        Content::note(text)
-    }
-
-    pub fn stale_notice(&self, cause: &str) -> Content {
-        let name = &self.name;
-        let remedy = match self.spec.kind() {
-            Kind::Command => "`agent-watch resume` never runs a command again, so add it anew",
-            Kind::Job => {
-                "The job is lost: nobody knows how it ended, and it is never run again. Run it anew"
-            }
-            _ => "Run `agent-watch resume` to arm it again",
-        };
-        self.spec.with_subject(Content::note(format!(
-            "{STALE_NOTE}{cause}, so nothing is watching. \
-             {remedy}, or `agent-watch stop {name}` to retire it"
-        )))
-    }
-}
-
-impl Source {
-    /// What is watched, on one short line.
-    pub fn clipped(&self) -> String {
-        clip(&one_line(&self.to_string()), 200)
-    }
-
-    /// A short name for it, from which a watch's name can be made.
-    pub fn title(&self) -> String {
-        match self {
-            Self::Lines(lines) => match &lines.origin {
-                Origin::File(path) => file_name(path),
-                Origin::Command { text, .. } => text.clone(),
-                Origin::Job(job) => job.to_string(),
-            },
-            Self::Path(wanted) => file_name(&wanted.path),
-            Self::Message(_) => self.to_string(),
-            Self::Exit(process) => format!("exit {}", process.pid),
-            Self::Condition(condition) => match condition.check {
-                Check::Reminder(_) => "reminder".into(),
-                _ => condition.check.to_string(),
-            },
-        }
-    }
-
-    /// What the seat is told if it gave no message of its own.
-    pub fn default_message(&self) -> String {
-        let title = clip(&self.title(), 80);
-        let message = match self {
-            Self::Lines(lines) => match &lines.pattern {
-                Some(pattern) => format!("{} in {title}:", clip(&pattern.to_string(), 80)),
-                None => title,
-            },
-            Self::Path(wanted) if wanted.written => format!("{} is written", wanted.path.display()),
-            Self::Path(wanted) => format!("{} exists", wanted.path.display()),
-            Self::Message(_) => title,
-            Self::Exit(process) => format!("process {} has exited", process.pid),
-            Self::Condition(_) => format!("the condition is met: {}", self.clipped()),
-        };
-        one_line(&message)
-    }
-
-    /// The user's text that a shell will run, if there is any.
-    pub fn shell_text(&self) -> Option<&str> {
-        match self {
-            Self::Condition(Condition {
-                check: Check::Shell(shell),
-                ..
-            }) => Some(&shell.command),
-            Self::Lines(Lines {
-                origin: Origin::Command { text, .. },
-                ..
-            }) => Some(text),
-            Self::Lines(Lines {
-                origin: Origin::Job(job),
-                ..
-            }) => job.shell_text(),
-            _ => None,
-        }
-    }
-}
-
-fn file_name(path: &Path) -> String {
-    path.file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into()
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Condition(condition) => condition.check.fmt(f),
-            Self::Exit(process) => write!(f, "exit of process {}", process.pid),
-            Self::Path(wanted) => write!(f, "path {}", wanted.path.display()),
-            Self::Message(author) => write!(f, "messages from {}", author.label),
-            Self::Lines(lines) => lines.fmt(f),
-        }
     }
 }
 

@@ -67,7 +67,9 @@ impl Word {
     }
 }
 
-pub fn read<T: DeserializeOwned>(arguments: Map<String, Value>) -> Result<T> {
+pub fn read<T: DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<T> {
+    // Some models fill in every argument, and give those that they do not use an empty value.
+    arguments.retain(|_, value| !(*value == "" || *value == 0.0 || *value == false));
     serde_json::from_value(arguments.into()).map_err(|error| bad("arguments", error))
 }
 
@@ -104,7 +106,7 @@ impl Watch {
         let Ok([subject]) = <[Subject; 1]>::try_from(subjects) else {
             return Err(bad(
                 "arguments",
-                "give just one of `after`, `at`, `path`, `port` and `log`",
+                "give just one of `after`, `at`, `path`, `port` (1-65535) and `log`; an empty one counts as absent",
             ));
         };
         Ok(Request {

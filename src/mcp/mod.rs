@@ -3,6 +3,7 @@
 //! It can do only what `app::confined` offers. `tools.json` describes the tools to the agent.
 
 mod arguments;
+mod input;
 mod tools;
 
 use rmcp::model::{
@@ -33,7 +34,7 @@ pub fn serve() -> app::Result<()> {
     drop(ctx);
 
     let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
+        .enable_all()
         .build()?;
     let result = runtime.block_on(server.run());
     // Dropping it would wait for a read of stdin, which after an error may never return.
@@ -54,7 +55,7 @@ impl Server {
     }
 
     async fn run(self) -> anyhow::Result<()> {
-        match self.serve((tokio::io::stdin(), tokio::io::stdout())).await {
+        match self.serve((input::screened()?, tokio::io::stdout())).await {
             // A client may only have wanted to know what the server is.
             Err(ServerInitializeError::ConnectionClosed(_)) => {}
             running => _ = running?.waiting().await?,

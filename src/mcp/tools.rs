@@ -9,7 +9,7 @@ use crate::app::lifecycle::stop::Stopped;
 use crate::app::readers::inbox::Reading;
 use crate::app::report::list::{Listing, WatchReport};
 use crate::app::{Context, Result};
-use crate::domain::notice::Notice;
+use crate::domain::notice::delivery::Notice;
 use crate::domain::text::one_line;
 use crate::domain::time::format_duration;
 use crate::sys::os::clock;
@@ -99,7 +99,7 @@ fn list_line(report: &WatchReport) -> String {
         line += &format!(", {} unread", report.unread());
     }
     if let Some(reason) = report.hold_reason() {
-        line += &format!(", held: {}", one_line(reason));
+        line += &format!(", held: {}", one_line(&reason));
     }
     line
 }
@@ -120,6 +120,7 @@ fn stopped(
         name,
         was,
         retracted,
+        ..
     }: &Stopped,
 ) -> String {
     if was.has_ended() && *retracted == 0 {

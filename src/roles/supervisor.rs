@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
@@ -15,7 +14,7 @@ use crate::sys::embedded::orders::{
 };
 use crate::sys::embedded::spawn::role_command;
 use crate::sys::os::signals::Signals;
-use crate::sys::os::{clock, reaper, wait};
+use crate::sys::os::{clock, files, reaper, wait};
 use crate::sys::role::Role;
 use crate::sys::scheduler::{WatchRef, role_variable};
 use crate::sys::state::error_log;
@@ -65,15 +64,12 @@ struct Supervisor<'a> {
 impl Supervisor<'_> {
     /// A tick removes the pipe to say that it was the last one.
     fn is_pipe_removed(&self) -> bool {
-        self.orders.metadata().is_ok_and(|pipe| pipe.nlink() == 0)
+        !files::is_at(&self.orders, &pipe_path(self.paths, self.watch.id))
     }
 
     /// Makes the pipe again if its whole folder was deleted, which no tick does.
     fn restore_pipe(&mut self) {
-        let is_folder_deleted = self
-            .run_folder
-            .metadata()
-            .is_ok_and(|folder| folder.nlink() == 0);
+        let is_folder_deleted = !files::is_at(&self.run_folder, &self.paths.run());
         if is_folder_deleted
             && let Ok(pipe) = make_pipe(self.paths, self.watch.id)
             && let Ok(folder) = File::open(self.paths.run())

@@ -9,9 +9,10 @@ use crate::app::outbox::{claim, couriers, post};
 use crate::app::{Context, Error, Result};
 use crate::domain::checks::condition::{Check, Condition, Schedule};
 use crate::domain::checks::finding::Finding;
-use crate::domain::ending::State;
-use crate::domain::notice::Notice;
+use crate::domain::event::LogEvent;
+use crate::domain::notice::delivery::Notice;
 use crate::domain::seat::Environment;
+use crate::domain::state::State;
 use crate::domain::steps::tick::{self, Checked, Next, Plan, Step};
 use crate::domain::time::WallTime;
 use crate::domain::watch::Watch;
@@ -155,7 +156,7 @@ fn record(
     match step {
         Step::Nothing => Ok(None),
         Step::Log(line) => {
-            tx.log(&watch.name, clock::wall(), &line)?;
+            tx.log(&watch.name, LogEvent::Remark(line))?;
             Ok(None)
         }
         Step::Tell(content) => Ok(Some(post::post(ctx, tx, watch, content)?)),

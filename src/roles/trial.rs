@@ -12,8 +12,8 @@ use crate::app::seats::environment::stored_variables;
 use crate::app::{Context, Result};
 use crate::domain::checks::condition::Check;
 use crate::domain::checks::finding::{Finding, Memory};
+use crate::domain::source::Source;
 use crate::domain::steps::tick::FIRST_CHECK_DELAY;
-use crate::domain::watch::Source;
 use crate::sys::os::clock;
 use crate::sys::os::signals::Signals;
 

@@ -9,14 +9,13 @@ use super::retry::retry;
 use crate::agents::identify::caller::Caller;
 use crate::agents::identify::process::Agent;
 use crate::agents::profile::dialect::HookInput;
-use crate::agents::routes::choice::allows_waiting_hook;
 use crate::agents::routes::quick_wakes::QuickWakes;
 use crate::app::outbox::claim::{self, Claim};
 use crate::app::readers::hook::MAX_HOOK_BYTES;
-use crate::app::seats::scope::is_seat_of;
 use crate::app::{Context, Result};
+use crate::domain::notice::delivery::Notice;
 use crate::domain::notice::message::{Wording, count_fitting};
-use crate::domain::notice::{Notice, Outcome, Stage};
+use crate::domain::notice::stage::{Outcome, Stage};
 use crate::domain::seat::Tab;
 use crate::domain::steps::courier::{SLOW_LOOK_INTERVAL, SLOW_LOOKS_AFTER};
 use crate::domain::time::{AwakeTime, MINUTE};
@@ -104,7 +103,7 @@ impl Waiter<'_> {
             let notices = self.own_notices()?;
             let is_other_route_busy = notices
                 .iter()
-                .any(|notice| notice.stage == Stage::Dispatching);
+                .any(|notice| matches!(notice.stage, Stage::Dispatching(_)));
             let news: Vec<Notice> = notices.into_iter().filter(is_news).collect();
             if news.is_empty() && !has_live_watch && !is_other_route_busy {
                 break;
@@ -132,19 +131,14 @@ impl Waiter<'_> {
     }
 
     fn has_live_watch(&self) -> Result<bool> {
-        let watches = self.ctx.store.live_watches_near(&self.caller.place)?;
-        Ok(watches
-            .iter()
-            .any(|watch| is_seat_of(&self.caller.place, &watch.address.seat)))
+        let watches = self.ctx.store.watches_of(&self.caller.place)?;
+        Ok(watches.iter().any(|watch| !watch.state.has_ended()))
     }
 
     fn own_notices(&self) -> Result<Vec<Notice>> {
         claim::mark_abandoned_unknown(self.ctx)?;
-        let mut notices = self.ctx.store.open_notices_near(&self.caller.place)?;
-        notices.retain(|Notice { address, .. }| {
-            is_seat_of(&self.caller.place, &address.seat)
-                && allows_waiting_hook(address, &self.ctx.profiles)
-        });
+        let mut notices = self.ctx.store.open_notices_of(&self.caller.place)?;
+        notices.retain(|notice| !notice.address.has_external_route());
         Ok(notices)
     }
 
@@ -197,9 +191,9 @@ impl Waiter<'_> {
 
 fn is_news(notice: &Notice) -> bool {
     match notice.stage {
-        Stage::Pending => true,
+        Stage::Pending { .. } => true,
         // In a pane, any other notice that was left in the inbox has had its chance.
-        Stage::Left => notice.address.seat.tmux.is_none() || notice.is_owed(clock::wall()),
+        Stage::Left { .. } => notice.address.seat.tmux.is_none() || notice.is_owed(clock::wall()),
         _ => false,
     }
 }

@@ -4,7 +4,7 @@ use rusqlite::params;
 
 use super::connection::Store;
 use super::error::Result;
-use crate::domain::notice::Notice;
+use crate::domain::notice::delivery::Notice;
 use crate::domain::watch::Watch;
 
 impl Store {

@@ -14,6 +14,9 @@ use crate::sys::os::lock_holder::LockHolder;
 
 /// Step N takes a store from format N to format N + 1.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+/// Columns that were added within a format, each with its table. An earlier release, whose followers
+/// and MCP servers run on after an upgrade, can do without them, but would refuse a newer format.
+const ADDED_COLUMNS: [(&str, &str); 1] = [("log", "event")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// A process that opens the store alone reads the whole write-ahead log first, so it is kept short.
 const MAX_WAL_BYTES: u64 = 256 * 1024;
@@ -86,7 +89,7 @@ impl Store {
                 format,
             });
         }
-        if format < MIGRATIONS.len() {
+        if format < MIGRATIONS.len() || !store.missing_columns()?.is_empty() {
             store.migrate()?;
         }
         store.run_batch("PRAGMA synchronous = NORMAL")?;
@@ -177,11 +180,24 @@ impl Store {
         self.number("PRAGMA user_version", [])
     }
 
+    fn missing_columns(&self) -> Result<Vec<(&'static str, &'static str)>> {
+        let mut missing = Vec::new();
+        for (table, column) in ADDED_COLUMNS {
+            if !self.checked(self.db.column_exists(None, table, column))? {
+                missing.push((table, column));
+            }
+        }
+        Ok(missing)
+    }
+
     fn migrate(&self) -> Result<()> {
         self.write(|tx| {
             // Another process may have migrated it while this one waited for the transaction.
             for step in MIGRATIONS.iter().skip(tx.format()?) {
                 tx.run_batch(step)?;
+            }
+            for (table, column) in tx.missing_columns()? {
+                tx.run_batch(&format!("ALTER TABLE {table} ADD COLUMN {column} TEXT"))?;
             }
             tx.run_batch(&format!("PRAGMA user_version = {}", MIGRATIONS.len()))
         })
@@ -221,6 +237,10 @@ impl Store {
 }
 
 impl Transaction<'_> {
+    pub(super) fn last_inserted(&self) -> i64 {
+        self.db.last_insert_rowid()
+    }
+
     /// Runs a statement, and returns how many rows it changed.
     pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
         let mut statement = self.checked(self.db.prepare_cached(sql))?;

@@ -5,8 +5,8 @@ use rusqlite::params;
 use super::connection::{Store, Transaction};
 use super::error::Result;
 use crate::domain::lines::batch::LastLines;
+use crate::domain::name::WatchId;
 use crate::domain::time::WallTime;
-use crate::domain::watch::WatchId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LineKind {

@@ -4,9 +4,12 @@ use rusqlite::params;
 
 use super::connection::{Store, Transaction};
 use super::error::Result;
+use super::rows::event::EventRow;
+use crate::domain::event::LogEvent;
 use crate::domain::name::Name;
 use crate::domain::text::one_line;
 use crate::domain::time::WallTime;
+use crate::sys::os::clock;
 
 const MAX_ENTRIES: i64 = 1000;
 
@@ -15,18 +18,22 @@ pub struct LogEntry {
     pub at: WallTime,
     pub last_at: WallTime,
     pub count: i64,
+    pub event: LogEvent,
+    /// The event in words.
     pub text: String,
 }
 
 impl Store {
     pub fn log_of(&self, watch: &Name) -> Result<Vec<LogEntry>> {
-        let sql = "SELECT at, last_at, count, text FROM log WHERE watch = ? ORDER BY id";
+        let sql = "SELECT at, last_at, count, text, event FROM log WHERE watch = ? ORDER BY id";
         self.select(sql, [watch.as_str()], |row| {
+            let text: String = row.get("text")?;
             Ok(LogEntry {
                 at: WallTime::from_millis(row.get("at")?),
                 last_at: WallTime::from_millis(row.get("last_at")?),
                 count: row.get("count")?,
-                text: row.get("text")?,
+                event: EventRow::read(row.get("event")?, &text),
+                text,
             })
         })
     }
@@ -34,21 +41,22 @@ impl Store {
 
 impl Transaction<'_> {
     /// Adds a line. One that equals the line before it only counts up, so pending ticks take no room.
-    pub fn log(&self, watch: &Name, at: WallTime, text: &str) -> Result<()> {
-        let entry = params![watch.as_str(), at.as_millis(), one_line(text)];
+    pub fn log(&self, watch: &Name, event: LogEvent) -> Result<()> {
+        let text = one_line(&event.to_string());
+        let at = clock::wall().as_millis();
         let folded = self.execute(
             "UPDATE log SET last_at = ?2, count = count + 1
              WHERE id = (SELECT max(id) FROM log WHERE watch = ?1) AND text = ?3",
-            entry,
+            params![watch.as_str(), at, text],
         )?;
         if folded > 0 {
             return Ok(());
         }
         // A notice can outlive its watch's record, and then there is no log to add to.
         self.execute(
-            "INSERT INTO log (watch, at, last_at, count, text)
-             SELECT name, ?2, ?2, 1, ?3 FROM watches WHERE name = ?1",
-            entry,
+            "INSERT INTO log (watch, at, last_at, count, text, event)
+             SELECT name, ?2, ?2, 1, ?3, ?4 FROM watches WHERE name = ?1",
+            params![watch.as_str(), at, text, EventRow::write(event)?],
         )?;
         self.execute(
             "DELETE FROM log WHERE watch = ?1 AND id <= (

@@ -18,3 +18,6 @@ pub use error::{Error, UnreadableRow};
 pub use lines::{Line, LineKind};
 pub use log::LogEntry;
 pub use watches::check_storable;
+
+#[cfg(test)]
+pub use rows::earlier;

@@ -1,22 +1,38 @@
-//! A quick test, in SQL, for the rows that may belong to an agent or a pane. It may pass others too.
+//! Finds the rows of the seats that a caller is at.
 
 use rusqlite::Params;
 
+use super::Store;
+use super::error::Result;
+use super::notices::IS_OPEN;
+use crate::domain::notice::delivery::Notice;
 use crate::domain::seat::{PaneId, Place};
+use crate::domain::watch::Watch;
+use crate::sys::os::process;
 
-/// The row has the place's pane, mentions its conversation's id, or has the pid of its agent.
-pub const IS_NEAR: &str = "(seat = ? OR instr(address, ?) OR instr(address, ?))";
+/// A row that fails this cannot pass `Place::is_at`, and need not be decoded.
+const IS_NEAR: &str = "(seat = ?1 OR iif(json_valid(address),
+    address ->> '$.seat.conversation.id' = ?2
+    OR address ->> '$.seat.conversation.process.pid' = ?3
+    OR address ->> '$.seat.conversation.former_ids[0]' IS NOT NULL, false))";
 
-/// The parameters of [`IS_NEAR`].
-pub fn near(place: &Place) -> impl Params {
+impl Store {
+    pub fn watches_of(&self, place: &Place) -> Result<Vec<Watch>> {
+        let mut watches = self.watches_where(IS_NEAR, near(place))?.records;
+        watches.retain(|watch| place.is_at(&watch.address.seat, process::is_alive));
+        Ok(watches)
+    }
+
+    pub fn open_notices_of(&self, place: &Place) -> Result<Vec<Notice>> {
+        let filter = format!("{IS_OPEN} AND {IS_NEAR}");
+        let mut notices = self.notices_where(&filter, near(place))?.records;
+        notices.retain(|notice| place.is_at(&notice.address.seat, process::is_alive));
+        Ok(notices)
+    }
+}
+
+fn near(place: &Place) -> impl Params {
     let seat_key = place.pane.as_ref().map(PaneId::seat_key);
-    let id = place
-        .conversation
-        .as_ref()
-        .map(|conversation| serde_json::json!(conversation.id).to_string());
-    // This is how `ProcessRow` begins in JSON, so `pid` must stay its first field.
-    let pid = place
-        .agent
-        .map(|agent| format!("\"process\":{{\"pid\":{},", agent.pid));
-    (seat_key, id, pid)
+    let id = place.conversation.as_ref().map(|known| known.id.clone());
+    (seat_key, id, place.agent.map(|agent| agent.pid))
 }

@@ -1,23 +1,27 @@
 //! The table of notices, which is the outbox and the inbox.
 
+use std::time::Duration;
+
 use rusqlite::{Params, Row, params};
 
 use super::connection::{Store, Transaction};
 use super::error::{Result, UnreadableRow};
-use super::near::{IS_NEAR, near};
 use super::rows::address::AddressRow;
 use super::rows::columns::{Decoded, json_column, to_json, word_column};
-use super::rows::notice::{ContentRow, DeliveryRow};
-use crate::domain::name::Name;
-use crate::domain::notice::{Notice, NoticeId, Stage};
-use crate::domain::seat::Place;
+use super::rows::notice::{ContentRow, TransitRow};
+use crate::domain::name::{Name, WatchId};
+use crate::domain::notice::delivery::{Notice, NoticeId};
+use crate::domain::notice::stage::{Stage, StageName};
 use crate::domain::time::WallTime;
-use crate::domain::watch::WatchId;
 
 /// This many delivered notices of each watch are kept, to be matched with a receipt.
 const KEPT_DELIVERED: i64 = 8;
 
-const IS_OPEN: &str = "stage IN ('waiting', 'pending', 'dispatching', 'left', 'unknown')";
+/// A `send --wait` or a receipt may still come for one that was delivered this recently.
+const KEPT_FOR: Duration = Duration::from_mins(10);
+/// Even then, no more than this many are kept.
+const MAX_KEPT: i64 = 200;
+pub const IS_OPEN: &str = "stage IN ('waiting', 'pending', 'dispatching', 'left', 'unknown')";
 
 impl Store {
     pub fn notice(&self, id: NoticeId) -> Result<Option<Notice>> {
@@ -40,10 +44,9 @@ impl Store {
         Ok(self.notices_where(IS_OPEN, [])?.records)
     }
 
-    /// The open notices that may be for this place. Those of other seats are not decoded.
-    pub fn open_notices_near(&self, place: &Place) -> Result<Vec<Notice>> {
-        let filter = format!("{IS_OPEN} AND {IS_NEAR}");
-        Ok(self.notices_where(&filter, near(place))?.records)
+    pub fn open_notices_at(&self, seat_key: &str) -> Result<Vec<Notice>> {
+        let filter = format!("{IS_OPEN} AND seat = ?");
+        Ok(self.notices_where(&filter, [seat_key])?.records)
     }
 
     /// For each seat, the first notice that it is owed of those that were posted since this time.
@@ -53,6 +56,12 @@ impl Store {
             AND iif(json_valid(transit), transit ->> 'owed' AND transit ->> 'since' >= ?, false)
             GROUP BY seat)";
         Ok(self.notices_where(filter, [since.as_millis()])?.records)
+    }
+
+    /// For each seat, the first of its notices that are unread or being handed over.
+    pub fn first_open_notices(&self) -> Result<Vec<Notice>> {
+        let filter = format!("id IN (SELECT min(id) FROM notices WHERE {IS_OPEN} GROUP BY seat)");
+        Ok(self.notices_where(&filter, [])?.records)
     }
 
     pub fn pending_notices(&self) -> Result<Vec<Notice>> {
@@ -67,7 +76,7 @@ impl Store {
         Ok(self.notices_where(IS_OPEN, [])?.unreadable)
     }
 
-    pub fn notices_at(&self, stage: Stage, seat_key: &str) -> Result<Vec<Notice>> {
+    pub fn notices_at(&self, stage: StageName, seat_key: &str) -> Result<Vec<Notice>> {
         let params = params![stage.to_string(), seat_key];
         Ok(self
             .notices_where("stage = ? AND seat = ?", params)?
@@ -85,20 +94,21 @@ impl Store {
 }
 
 fn decode(row: &Row) -> anyhow::Result<Notice> {
-    Ok(Notice {
-        id: row.get("id")?,
-        watch_id: row.get("watch_id")?,
-        watch: word_column(row, "watch")?,
-        stage: word_column(row, "stage")?,
-        address: json_column::<AddressRow>(row, "address")?.into(),
-        content: json_column::<ContentRow>(row, "content")?.into(),
-        delivery: json_column::<DeliveryRow>(row, "transit")?.into(),
-    })
+    let mut notice = Notice::new(
+        row.get("watch_id")?,
+        word_column(row, "watch")?,
+        json_column::<AddressRow>(row, "address")?.into(),
+        json_column::<ContentRow>(row, "content")?.into(),
+        WallTime::default(),
+    );
+    notice.id = row.get("id")?;
+    json_column::<TransitRow>(row, "transit")?.fill(&mut notice, word_column(row, "stage")?);
+    Ok(notice)
 }
 
 impl Transaction<'_> {
-    /// Inserts a notice whose id is 0, and updates any other.
-    pub fn save_notice(&self, notice: &Notice) -> Result<()> {
+    /// Inserts a notice whose id is 0, and updates any other. Returns its id.
+    pub fn save_notice(&self, notice: &Notice) -> Result<NoticeId> {
         self.execute(
             "INSERT OR REPLACE INTO notices
                  (id, watch_id, watch, stage, seat, transit, address, content)
@@ -107,17 +117,20 @@ impl Transaction<'_> {
                 notice.id,
                 notice.watch_id,
                 notice.watch.as_str(),
-                notice.stage.to_string(),
+                notice.stage.name().to_string(),
                 notice.address.seat.key(),
-                to_json::<DeliveryRow, _>(&notice.delivery)?,
+                serde_json::to_string(&TransitRow::of(notice))?,
                 to_json::<AddressRow, _>(&notice.address)?,
                 to_json::<ContentRow, _>(&notice.content)?,
             ],
         )?;
-        if matches!(notice.stage, Stage::Delivered | Stage::Retracted) {
-            self.drop_finished_notices(&notice.watch)?;
+        let id = self.last_inserted();
+        match &notice.stage {
+            Stage::Delivered(handover) => self.drop_delivered(&notice.watch, handover.at)?,
+            Stage::Retracted => self.delete_notice(id)?,
+            _ => {}
         }
-        Ok(())
+        Ok(id)
     }
 
     pub fn delete_notice(&self, id: NoticeId) -> Result<()> {
@@ -133,14 +146,19 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Drops a watch's retracted notices, and its delivered ones beyond those that are kept.
-    fn drop_finished_notices(&self, watch: &Name) -> Result<()> {
+    /// Drops a watch's delivered notices beyond those that are kept.
+    fn drop_delivered(&self, watch: &Name, now: WallTime) -> Result<()> {
         // The count of records is 0 or 1, so a watch that was forgotten keeps none.
+        let sql = "DELETE FROM notices WHERE id IN (
+            SELECT id FROM (
+                SELECT id, transit, row_number() OVER (ORDER BY id DESC) AS place FROM notices
+                WHERE watch = ?1 AND stage = 'delivered')
+            WHERE place > (SELECT count(*) FROM watches WHERE name = ?1)
+                * iif(json_valid(transit) AND transit ->> 'handed_at' > ?2, ?3, ?4))";
+        let recent = (now - KEPT_FOR).as_millis();
         self.execute(
-            "DELETE FROM notices WHERE watch = ?1 AND (stage = 'retracted' OR id IN (
-                 SELECT id FROM notices WHERE watch = ?1 AND stage = 'delivered' ORDER BY id DESC
-                 LIMIT -1 OFFSET (SELECT count(*) * ?2 FROM watches WHERE name = ?1)))",
-            params![watch.as_str(), KEPT_DELIVERED],
+            sql,
+            params![watch.as_str(), recent, MAX_KEPT, KEPT_DELIVERED],
         )?;
         Ok(())
     }

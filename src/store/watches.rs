@@ -1,18 +1,18 @@
 //! The table of watches.
 
+use std::collections::HashSet;
+
 use rusqlite::{Params, Row, params};
 
 use super::connection::{Store, Transaction};
 use super::error::Result;
-use super::near::{IS_NEAR, near};
 use super::rows::address::AddressRow;
 use super::rows::columns::{Decoded, json_column, to_json, word_column};
 use super::rows::progress::ProgressRow;
 use super::rows::spec::SpecRow;
-use crate::domain::ending::State;
-use crate::domain::name::Name;
-use crate::domain::seat::Place;
-use crate::domain::watch::{Kind, Watch, WatchId};
+use crate::domain::name::{Name, WatchId};
+use crate::domain::state::State;
+use crate::domain::watch::{Kind, Watch};
 
 impl Store {
     /// Every record, in the order of their names.
@@ -29,16 +29,6 @@ impl Store {
 
     pub fn watches_at(&self, seat_key: &str) -> Result<Vec<Watch>> {
         Ok(self.watches_where("seat = ?", [seat_key])?.records)
-    }
-
-    /// The records that may be for this place. Those of other seats are not decoded.
-    pub fn watches_near(&self, place: &Place) -> Result<Vec<Watch>> {
-        Ok(self.watches_where(IS_NEAR, near(place))?.records)
-    }
-
-    pub fn live_watches_near(&self, place: &Place) -> Result<Vec<Watch>> {
-        let filter = format!("state IN ('armed', 'stale') AND {IS_NEAR}");
-        Ok(self.watches_where(&filter, near(place))?.records)
     }
 
     pub fn watch(&self, id: WatchId) -> Result<Option<Watch>> {
@@ -59,6 +49,13 @@ impl Store {
 
     pub fn watch_named(&self, name: &Name) -> Result<Option<Watch>> {
         self.watches_where("name = ?", [name.as_str()])?.single()
+    }
+
+    /// The names that begin with this text, of the watches that have not ended.
+    pub fn live_names(&self, start: &str) -> Result<HashSet<String>> {
+        let sql = "SELECT name FROM watches WHERE name GLOB ? AND state IN ('armed', 'stale')";
+        let names = self.select(sql, [format!("{start}*")], |row| row.get(0))?;
+        Ok(names.into_iter().collect())
     }
 
     pub fn count_armed_conditions(&self, except: &Name) -> Result<usize> {

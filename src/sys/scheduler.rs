@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use super::os::variables::variable;
 use super::role::RUN;
 use super::state::paths::Paths;
-use crate::domain::name::Name;
+use crate::domain::name::{Name, WatchId};
 use crate::domain::seat::SchedulerKind;
-use crate::domain::watch::{Watch, WatchId};
+use crate::domain::watch::Watch;
 
 // Live units and supervisors start later releases with these variables, so they must never change.
 pub const ID_VARIABLE: &str = "AGENT_WATCH_ID";

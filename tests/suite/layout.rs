@@ -1,4 +1,4 @@
-//! The rules of docs/architecture.md that the compiler does not check.
+//! The rules of docs/development/architecture.md that the compiler does not check.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -88,13 +88,41 @@ fn imports_go_down_and_make_no_circle() {
     }
     assert!(imports["roles::tick"].contains("domain::steps::tick"));
 
-    // Modules that import nothing else that is left are taken away, until only circles could remain.
+    assert_no_circle(imports);
+}
+
+/// Within each folder, a subfolder counts as one module with all that it imports.
+#[test]
+fn no_two_folders_import_each_other() {
+    let modules = modules();
+    let mut imports: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for module in modules.keys() {
+        for other in imports_of(module, &modules) {
+            let own: Vec<&str> = module.split("::").collect();
+            let other: Vec<&str> = other.split("::").collect();
+            let shared = own
+                .iter()
+                .zip(&other)
+                .take_while(|(one, two)| one == two)
+                .count();
+            // A folder's own mod.rs stands beside its other files.
+            let side = |path: &[&str]| [path, &["mod"]].concat()[..=shared].join("::");
+            imports.entry(side(&own)).or_default().insert(side(&other));
+        }
+    }
+    assert!(imports["app::arm"].contains("app::outbox"));
+    assert_no_circle(imports);
+}
+
+fn assert_no_circle(mut imports: BTreeMap<String, BTreeSet<String>>) {
+    // What imports nothing that is left, or is imported by nothing, goes, until only circles could remain.
     while !imports.is_empty() {
         let left: BTreeSet<String> = imports.keys().cloned().collect();
-        imports.retain(|_, imported| !imported.is_disjoint(&left));
+        let used: BTreeSet<String> = imports.values().flatten().cloned().collect();
+        imports.retain(|name, imported| used.contains(name) && !imported.is_disjoint(&left));
         assert!(
             imports.len() < left.len(),
-            "some of these import each other: {left:#?}"
+            "some of these import each other: {imports:#?}"
         );
     }
 }

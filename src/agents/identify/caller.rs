@@ -8,9 +8,10 @@ use super::process::Agent;
 use super::service::{self, Tabs};
 use crate::agents::profile::Profile;
 use crate::agents::profile::catalog::Profiles;
-use crate::domain::seat::{Conversation, PaneId, Place, ProcessId};
+use crate::domain::seat::{Conversation, PaneId, Place, ProcessId, Seat};
+use crate::domain::steps::stop::Stopper;
 use crate::domain::text::clip;
-use crate::sys::os::process::Process;
+use crate::sys::os::process::{self, Process};
 use crate::sys::os::variables::Variables;
 use crate::sys::tmux::sockets::NamedServer;
 
@@ -153,6 +154,18 @@ impl Caller {
         }
     }
 
+    pub fn is_at(&self, seat: &Seat) -> bool {
+        self.place.is_at(seat, process::is_alive)
+    }
+
+    pub fn stopper(&self) -> Stopper {
+        Stopper {
+            place: self.place.clone(),
+            quiet: false,
+            is_alive: process::is_alive,
+        }
+    }
+
     pub fn folder(&self) -> Result<&Path> {
         self.folder
             .as_deref()
@@ -161,7 +174,7 @@ impl Caller {
 
     /// Makes a path absolute as the caller means it.
     pub fn absolute(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
-        let mut path = path.as_ref().to_owned();
+        let mut path = self.with_home(path.as_ref())?;
         if path.is_relative() {
             path = self.folder()?.join(path);
         }
@@ -176,6 +189,23 @@ impl Caller {
             );
         }
         Ok(std::path::absolute(path)?)
+    }
+
+    /// A shell leaves a `~` alone if it is quoted, as it must be in a glob.
+    pub fn with_home(&self, path: &Path) -> Result<PathBuf> {
+        let Ok(inside) = path.strip_prefix("~") else {
+            return Ok(path.into());
+        };
+        let home = self
+            .variables
+            .get("HOME")
+            .context("HOME is not set, so `~` means nothing")?;
+        Ok(Path::new(home).join(inside))
+    }
+
+    /// Takes this folder for the one that the caller is in.
+    pub fn enter_folder(&mut self, folder: PathBuf) {
+        self.folder = Some(folder);
     }
 
     /// The name of the caller's user.

@@ -51,6 +51,21 @@ pub fn locate(caller: &mut Caller, env: &Environment) {
     }
 }
 
+/// The panes of all terminal programs of the daemon that runs the caller, if one does.
+pub fn panes_served(caller: &Caller) -> Vec<PaneId> {
+    let mut panes = Vec::new();
+    if let Some(server) = &caller.agent
+        && let Some(daemon) = &server.profile.daemon
+        && server.process.has_argument(&daemon.argument)
+    {
+        for client in clients_of(server, daemon) {
+            let env = client.process.variables().as_text();
+            panes.extend(pane_of(&client, &env).map(|pane| pane.id));
+        }
+    }
+    panes
+}
+
 /// The one terminal program whose pane has the title of the conversation `id`.
 ///
 /// `open` is all that the daemon has open. It keeps a conversation for a while after its last

@@ -1,5 +1,7 @@
 //! Which conversation calls a tool of the MCP server.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::{Map, Value};
 
 use super::caller::Caller;
@@ -32,4 +34,14 @@ pub fn identify(caller: &mut Caller, meta: &Map<String, Value>, profiles: &Profi
 fn text_at(object: &Map<String, Value>, key: &str) -> Option<String> {
     let text = object.get(key)?.as_str()?;
     Some(text.to_owned()).filter(|text| !text.is_empty())
+}
+
+/// The worktree of `project` that the calling agent has moved into, if it has.
+pub fn worktree_of(caller: &Caller, project: &Path) -> Option<PathBuf> {
+    let agent = caller.agent.as_ref()?;
+    let worktrees = project.join(agent.profile.mcp.worktrees.as_ref()?);
+    // This has no link in it, so it is in the project if its words say so.
+    let folder = agent.process.resolve(".")?;
+    let name = folder.strip_prefix(&worktrees).ok()?.iter().next()?;
+    Some(worktrees.join(name))
 }

@@ -22,6 +22,8 @@ pub enum Occupant {
     Agent(Agent),
     /// An interactive shell, at its prompt.
     Shell,
+    /// A command that an interactive shell is running.
+    ShellCommand(String),
     /// The job that tmux started, if it is no agent and has no shell that reads commands.
     OwnJob(String),
     Other(String),
@@ -61,6 +63,8 @@ impl Occupant {
             Self::Shell
         } else if !has_interactive_shell && group == root.id.pid {
             Self::OwnJob(program)
+        } else if is_run_by_shell(&job) {
+            Self::ShellCommand(program)
         } else {
             Self::Other(program)
         }
@@ -90,7 +94,7 @@ impl fmt::Display for Occupant {
         match self {
             Self::Agent(agent) => write!(f, "runs the agent {}", agent.name()),
             Self::Shell => write!(f, "runs an interactive shell"),
-            Self::OwnJob(program) | Self::Other(program) => {
+            Self::ShellCommand(program) | Self::OwnJob(program) | Self::Other(program) => {
                 write!(f, "runs {}", program.escape_debug())
             }
             Self::Dead => write!(f, "is dead"),
@@ -112,6 +116,20 @@ fn agent_in(job: &[Process], profiles: &Profiles) -> Option<Agent> {
         found = inner;
     }
     Some(found)
+}
+
+/// A job that has just ended has no process, and its shell is about to take the terminal back.
+fn is_run_by_shell(job: &[Process]) -> bool {
+    let Some(first) = job.first() else {
+        return true;
+    };
+    let is_shell = |process: &Process| reads_commands(&process.arguments());
+    is_shell(first)
+        || first
+            .ancestors()
+            .iter()
+            .take_while(|above| above.foreground_group == first.foreground_group)
+            .any(is_shell)
 }
 
 /// A person at a shell runs this to see how that shell gets a wake.

@@ -36,17 +36,11 @@ impl<'a> PaneSnapshot<'a> {
         }))
     }
 
-    /// Why the agent's prompt may not be typed into, such as `pi is busy`.
-    pub fn prompt_obstacle(&self) -> Option<String> {
-        let agent = self.occupant.agent()?;
-        Some(format!("{} {}", agent.name(), self.prompt?.obstacle()?))
-    }
-
     /// Why a wake cannot be pasted and submitted at the agent's prompt.
     pub fn typing_obstacle(&self) -> Option<String> {
         let agent = self.occupant.agent()?;
-        if let Some(obstacle) = self.prompt_obstacle() {
-            return Some(obstacle);
+        if let Some(obstacle) = self.prompt?.obstacle() {
+            return Some(format!("{} {obstacle}", agent.name()));
         }
         if self.pane.is_frozen() {
             return Some("the pane is in copy mode".into());

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use toml_edit::ser::ValueSerializer;
 use toml_edit::{DocumentMut, Item, Table};
 
+use super::json_text;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Goal {
     Installed,
@@ -55,12 +57,11 @@ fn changed_text(
     is_toml: bool,
     apply: impl FnOnce(&mut Value) -> Result<()>,
 ) -> Result<Option<String>> {
+    let json = if text.trim().is_empty() { "{}" } else { text };
     let before: Value = if is_toml {
         toml::from_str(text)?
-    } else if text.trim().is_empty() {
-        json!({})
     } else {
-        serde_json::from_str(text)?
+        json_text::read(serde_json::from_str(json)?)?
     };
     let mut after = before.clone();
     apply(&mut after)?;
@@ -72,7 +73,7 @@ fn changed_text(
         update_toml(document.as_item_mut(), &before, &after)?;
         document.to_string()
     } else {
-        serde_json::to_string_pretty(&after)? + "\n"
+        json_text::write(serde_json::from_str(json)?, &after)? + "\n"
     };
     if text.contains("\r\n") {
         return Ok(Some(edited.replace("\r\n", "\n").replace('\n', "\r\n")));

@@ -108,9 +108,23 @@ fn hooks_file(path: PathBuf, hooks: &[Hook]) -> Result<Change> {
     Ok(Change { path, old, new })
 }
 
+/// Makes all the changes, or none.
+pub fn apply(changes: &[Change]) -> Result<()> {
+    for (count, change) in changes.iter().enumerate() {
+        if let Err(error) = change.write(change.new.as_deref()) {
+            for made in &changes[..count] {
+                made.write(made.old.as_deref())
+                    .with_context(|| format!("{error:#}, and then"))?;
+            }
+            return Err(error.context("nothing was changed"));
+        }
+    }
+    Ok(())
+}
+
 impl Change {
-    pub fn apply(&self) -> Result<()> {
-        if let Some(text) = &self.new {
+    fn write(&self, text: Option<&str>) -> Result<()> {
+        if let Some(text) = text {
             return files::replace_text(&self.path, text);
         }
         fs::remove_file(&self.path)

@@ -1,4 +1,4 @@
-//! An agent, as data. docs/profiles.md explains each key to users.
+//! An agent, as data. docs/profiles.md and docs/development/profiles.md explain each key.
 
 pub mod catalog;
 pub mod dialect;
@@ -93,6 +93,8 @@ pub struct Mcp {
     pub why_not: Option<String>,
     /// What `setup` says if the agent has no setting that allows the tools.
     pub still_asks: Option<String>,
+    /// The folder in a project that holds the worktrees into which the agent moves.
+    pub worktrees: Option<PathBuf>,
     /// The `_meta` of each tool.
     pub tool_meta: Option<serde_json::Map<String, serde_json::Value>>,
     /// These register the server, and allow its tools.

@@ -1,114 +1,201 @@
-//! The ways by which a notice can reach an address.
+//! Which route a notice takes. `way` gathers the facts, and the courier carries the choice out.
 
-use std::path::Path;
+use crate::agents::profile::rules::PromptState;
+use crate::domain::notice::message::Wording;
+use crate::domain::notice::stage::Outcome;
+use crate::domain::seat::Address;
 
-use super::inbox_socket::InboxSocket;
-use super::queue::QueueRoute;
-use crate::agents::profile::catalog::Profiles;
-use crate::domain::seat::{Address, TmuxSeat};
-use crate::sys::state::paths::Paths;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// The user's own sender is run.
+    External,
+    /// It is pasted at an agent's prompt.
+    Paste,
+    /// A command of the agent's is run.
+    Queue,
+    /// It is written to the agent's inbox socket.
+    Socket,
+    /// It is printed on the terminal of a shell.
+    Print,
+    /// It is typed to a plain reader.
+    Type(Wording),
+}
 
-pub const WAITS_FOR_HOOK: &str = "it waits for the agent's hook";
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Choice {
+    Send(Route),
+    /// Only the agent's own hook can fetch it. That may also come before any route but an external one.
+    AwaitHook,
+    /// Nothing is sent, and this is what becomes of the notice.
+    Keep(Outcome),
+}
+
+/// What is in the seat's pane. The texts of the programs say what the pane does, as in `runs vim`.
+#[derive(Clone, Debug)]
+pub enum View {
+    NoPane,
+    /// tmux has not shown the pane, for this reason.
+    Lost(String),
+    /// The obstacle says why nothing can be typed.
+    Agent {
+        prompt: PromptState,
+        obstacle: Option<String>,
+    },
+    /// The agent has the seat's conversation in a tab that is not on the screen.
+    OtherTab(String),
+    Shell,
+    ShellAtWork(String),
+    Reader(Reading, String),
+    Other(String),
+    Dead,
+}
 
 #[derive(Clone, Copy, Debug)]
-pub enum Route<'a> {
-    /// The courier runs the user's own sender.
-    External {
-        program: &'a Path,
-        seat: &'a TmuxSeat,
-    },
-    /// The courier types or prints in the seat's pane.
-    Pane,
-    /// The courier runs a command of the agent's.
-    Queue(QueueRoute<'a>),
-    /// A hook that waits beside the agent takes the notice itself.
-    WaitingHook,
+pub enum Reading {
+    /// It is `cat` or `tee`.
+    Copies,
+    AsksNothing,
+    MayBeAsking,
 }
 
-/// Lists the routes to an address. Whichever one claims a notice first is the only one to carry it.
-pub fn routes<'a>(address: &'a Address, profiles: &'a Profiles) -> Vec<Route<'a>> {
-    let seat = &address.seat;
-    // An external sender is told a session, so it is of no use for a seat without one.
-    if let (Some(program), Some(seat)) = (&address.sender, &seat.tmux) {
-        return vec![Route::External { program, seat }];
-    }
-    let mut routes = Vec::new();
-    if seat.tmux.is_some() {
-        routes.push(Route::Pane);
-    }
-    if let Some(conversation) = &seat.conversation
-        && let Some(profile) = profiles.named(&conversation.agent)
-        && let Some(queue) = &profile.queue
-    {
-        routes.push(Route::Queue(QueueRoute {
-            profile,
-            queue,
-            conversation,
-        }));
-    }
-    if !seat.is_shared_inbox() {
-        routes.push(Route::WaitingHook);
-    }
-    routes
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueueState {
+    Missing,
+    Closed,
+    /// The conversation is open, but the command would start no turn in this pane.
+    Paused,
+    Open,
 }
 
-pub fn queue_route<'a>(address: &'a Address, profiles: &'a Profiles) -> Option<QueueRoute<'a>> {
-    routes(address, profiles)
-        .into_iter()
-        .find_map(|route| match route {
-            Route::Queue(queue) => Some(queue),
-            _ => None,
-        })
-}
-
-pub fn allows_waiting_hook(address: &Address, profiles: &Profiles) -> bool {
-    routes(address, profiles)
-        .iter()
-        .any(|route| matches!(route, Route::WaitingHook))
-}
-
-/// Says why no courier can do anything for this address, if that is so.
-pub fn why_no_courier(
+/// `has_socket` is asked only if the socket would be taken, since it connects to the agent.
+pub fn choose(
     address: &Address,
-    profiles: &Profiles,
-    paths: &Paths,
-) -> Option<&'static str> {
-    match routes(address, profiles)[..] {
-        [] => Some("the watch has no pane and no conversation"),
-        [Route::WaitingHook] if InboxSocket::of_seat(&address.seat, profiles, paths).is_none() => {
-            Some(WAITS_FOR_HOOK)
+    view: &View,
+    queue: QueueState,
+    has_socket: impl Fn() -> bool,
+) -> Choice {
+    if address.has_external_route() {
+        return choose_for_sender(view);
+    }
+    let outcome = match view.clone() {
+        View::NoPane if address.seat.is_shared_inbox() => {
+            Outcome::Left("the watch has no pane and no conversation".into())
         }
-        _ => None,
+        View::NoPane if queue == QueueState::Open => return Choice::Send(Route::Queue),
+        View::NoPane if queue == QueueState::Closed => {
+            Outcome::Owed("the conversation is not open".into())
+        }
+        View::NoPane if has_socket() => return Choice::Send(Route::Socket),
+        View::NoPane => return Choice::AwaitHook,
+        View::Lost(error) => Outcome::RefusedByTmux(error),
+        // At an empty prompt, typing is the surest route.
+        View::Agent { obstacle: None, .. } => return Choice::Send(Route::Paste),
+        View::Agent {
+            prompt,
+            obstacle: Some(obstacle),
+        } => match prompt {
+            // The agent would only queue the wake, where `stop` cannot retract it.
+            PromptState::Busy | PromptState::Dialog | PromptState::Menu => {
+                Outcome::HeldByAgent(obstacle)
+            }
+            PromptState::Draft | PromptState::Aside if queue == QueueState::Open => {
+                return Choice::Send(Route::Queue);
+            }
+            _ if has_socket() => return Choice::Send(Route::Socket),
+            _ => Outcome::HeldByAgent(obstacle),
+        },
+        View::OtherTab(agent) => {
+            Outcome::HeldByAgent(format!("{agent} shows another conversation"))
+        }
+        View::Shell => return Choice::Send(Route::Print),
+        View::Reader(Reading::Copies, _) => return Choice::Send(Route::Type(Wording::OwnWords)),
+        View::Reader(Reading::AsksNothing, _) => {
+            return Choice::Send(Route::Type(Wording::Defused));
+        }
+        View::Reader(Reading::MayBeAsking, program) => Outcome::Left(format!(
+            "the pane {program}, which may be asking a question, so nothing was typed"
+        )),
+        View::Dead => Outcome::Owed("the pane is dead, so nothing was typed".into()),
+        View::ShellAtWork(program) | View::Other(program) if address.seat.is_for_agent() => {
+            Outcome::Owed(format!("the pane {program}, so nothing was typed"))
+        }
+        View::ShellAtWork(program) => {
+            Outcome::Held(format!("the pane {program}, so nothing was typed"))
+        }
+        View::Other(program) => Outcome::Left(format!("the pane {program}, so nothing was typed")),
+    };
+    Choice::Keep(outcome)
+}
+
+/// Only the states in which a wake does harm are waited out. The rest is up to the sender.
+fn choose_for_sender(view: &View) -> Choice {
+    match view {
+        View::Agent {
+            prompt:
+                PromptState::Dialog | PromptState::Menu | PromptState::Draft | PromptState::Aside,
+            obstacle: Some(obstacle),
+        } => Choice::Keep(Outcome::HeldByAgent(obstacle.clone())),
+        _ => Choice::Send(Route::External),
     }
 }
 
-#[test]
-fn the_routes_follow_from_the_seat_the_sender_and_the_profile() {
-    use Route::{External, Pane, Queue, WaitingHook};
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::seat::{Conversation, Seat};
+    use crate::domain::testing::{address, pane_seat};
+    use PromptState::{Busy, Dialog, Draft, NotUnderstood, Ready};
+    use QueueState::{Closed, Missing, Open, Paused};
 
-    use crate::domain::seat::Conversation;
+    fn agent(prompt: PromptState) -> View {
+        let obstacle = prompt.obstacle().map(String::from);
+        View::Agent { prompt, obstacle }
+    }
 
-    let profiles = Profiles::default();
-    let conversation = |agent: &str| Some(Conversation::new(agent, "c", None));
-    let mut address = crate::domain::testing::address();
-    assert!(routes(&address, &profiles).is_empty());
-    address.seat.conversation = conversation("pi");
-    assert!(matches!(routes(&address, &profiles)[..], [WaitingHook]));
-    address.seat.conversation = conversation("codex");
-    assert!(matches!(
-        routes(&address, &profiles)[..],
-        [Queue(_), WaitingHook]
-    ));
-    address.seat.tmux = Some(TmuxSeat {
-        socket: None,
-        target: "s".into(),
-        session: "s".into(),
-        pane: None,
-    });
-    assert!(matches!(
-        routes(&address, &profiles)[..],
-        [Pane, Queue(_), WaitingHook]
-    ));
-    address.sender = Some("/send".into());
-    assert!(matches!(routes(&address, &profiles)[..], [External { .. }]));
+    #[test]
+    fn the_route_follows_from_the_pane_the_queue_and_the_socket() {
+        let vim = || "runs vim".to_owned();
+        let cases = [
+            (agent(Ready), Open, true, "Send(Paste"),
+            (agent(Draft), Open, true, "Send(Queue"),
+            (agent(Draft), Paused, false, "Keep(HeldByAgent"),
+            (agent(Draft), Missing, true, "Send(Socket"),
+            (agent(NotUnderstood), Open, false, "Keep(HeldByAgent"),
+            (agent(Busy), Open, true, "Keep(HeldByAgent"),
+            (agent(Dialog), Open, true, "Keep(HeldByAgent"),
+            (View::OtherTab("x".into()), Open, true, "Keep(HeldByAgent"),
+            (View::NoPane, Open, false, "Send(Queue"),
+            (View::NoPane, Closed, true, "Keep(Owed"),
+            (View::NoPane, Missing, true, "Send(Socket"),
+            (View::NoPane, Missing, false, "AwaitHook"),
+            (View::Shell, Open, true, "Send(Print"),
+            (View::ShellAtWork(vim()), Open, true, "Keep(Owed"),
+            (View::Dead, Open, true, "Keep(Owed"),
+        ];
+        let mut address = address();
+        address.seat.conversation = Some(Conversation::new("x", "c", None));
+        for (view, queue, has_socket, wanted) in cases {
+            let choice = format!("{:?}", choose(&address, &view, queue, || has_socket));
+            assert!(choice.starts_with(wanted), "{view:?} {queue:?}: {choice}");
+        }
+
+        let choice = |address: &Address, view| choose(address, &view, Missing, || false);
+        address.seat = Seat::default();
+        assert!(matches!(
+            choice(&address, View::NoPane),
+            Choice::Keep(Outcome::Left(_))
+        ));
+        address.seat = pane_seat("%0");
+        assert!(matches!(
+            choice(&address, View::ShellAtWork(vim())),
+            Choice::Keep(Outcome::Held(_))
+        ));
+        assert!(matches!(
+            choice(&address, View::Other(vim())),
+            Choice::Keep(Outcome::Left(_))
+        ));
+        address.sender = Some("/send".into());
+        assert_eq!(choice(&address, agent(Busy)), Choice::Send(Route::External));
+        assert!(matches!(choice(&address, agent(Dialog)), Choice::Keep(_)));
+    }
 }

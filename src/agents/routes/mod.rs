@@ -4,3 +4,4 @@ pub mod choice;
 pub mod inbox_socket;
 pub mod queue;
 pub mod quick_wakes;
+pub mod way;

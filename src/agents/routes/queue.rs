@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use crate::agents::identify::snapshot::PaneSnapshot;
-use crate::agents::profile::rules::PromptState;
+use crate::agents::profile::catalog::Profiles;
 use crate::agents::profile::{Profile, Queue};
-use crate::domain::seat::{Conversation, Environment};
+use crate::domain::seat::{Address, Conversation, Environment};
 use crate::sys::os::process;
 
 /// The queue of one conversation.
@@ -16,7 +16,17 @@ pub struct QueueRoute<'a> {
     pub conversation: &'a Conversation,
 }
 
-impl QueueRoute<'_> {
+impl<'a> QueueRoute<'a> {
+    pub fn of(address: &'a Address, profiles: &'a Profiles) -> Option<Self> {
+        let conversation = address.seat.conversation.as_ref()?;
+        let profile = profiles.named(&conversation.agent)?;
+        Some(Self {
+            profile,
+            queue: profile.queue.as_ref()?,
+            conversation,
+        })
+    }
+
     /// Whether anyone still has the conversation open. The queue would start a turn even if not.
     pub fn is_open(&self, env: &Environment) -> bool {
         if let Some(agent) = self.conversation.process {
@@ -32,24 +42,14 @@ impl QueueRoute<'_> {
         folder.is_some_and(|folder| folder.join(file).exists())
     }
 
-    /// Whether the queue can wake an agent whose draft or side conversation keeps us from typing.
-    ///
-    /// At an empty prompt, typing is the surer route.
-    pub fn gets_past_draft(&self, snapshot: &PaneSnapshot) -> bool {
-        let is_same_agent = snapshot
+    /// Whether the command would start no turn in what this pane shows.
+    pub fn is_paused_in(&self, snapshot: &PaneSnapshot) -> bool {
+        let words = self.queue.not_while_showing.as_ref();
+        snapshot
             .occupant
             .agent()
-            .is_some_and(|agent| agent.name() == self.profile.name);
-        let is_paused = self
-            .queue
-            .not_while_showing
-            .as_ref()
-            .is_some_and(|words| snapshot.capture.contains(words));
-        let is_prompt_taken = matches!(
-            snapshot.prompt,
-            Some(PromptState::Draft | PromptState::Aside)
-        );
-        is_same_agent && is_prompt_taken && !is_paused
+            .is_none_or(|agent| agent.name() != self.profile.name)
+            || words.is_some_and(|words| snapshot.capture.contains(words))
     }
 
     pub fn command(&self, text: &str) -> Command {

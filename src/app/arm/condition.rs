@@ -18,7 +18,7 @@ use crate::domain::checks::port::PortCheck;
 use crate::domain::checks::reminder::{Reminder, parse_time};
 use crate::domain::checks::shell::ShellCheck;
 use crate::domain::seat::{Environment, Seat};
-use crate::domain::time::HOUR;
+use crate::domain::time::{HOUR, MINUTE};
 use crate::sys::os::clock;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
@@ -27,10 +27,10 @@ pub struct ConditionRequest {
     /// Without an interval, the kind of check chooses one.
     pub interval: Option<Duration>,
     pub repeat: bool,
-    pub check_timeout: Duration,
-    pub retries: u32,
-    pub tolerate: u32,
-    pub stable: u32,
+    pub check_timeout: Option<Duration>,
+    pub retries: Option<u32>,
+    pub tolerate: Option<u32>,
+    pub stable: Option<u32>,
     pub check: CheckRequest,
 }
 
@@ -69,9 +69,22 @@ pub struct ShellRequest {
 }
 
 impl ConditionRequest {
+    pub fn new(check: CheckRequest) -> Self {
+        Self {
+            interval: None,
+            repeat: false,
+            check_timeout: None,
+            retries: None,
+            tolerate: None,
+            stable: None,
+            check,
+        }
+    }
+
     /// Also returns the values of the condition's secrets.
     pub fn validate(self, ctx: &Context, caller: &Caller) -> Result<(Condition, Environment)> {
-        limits::check_duration("--probe-timeout", self.check_timeout)?;
+        let check_timeout = self.check_timeout.unwrap_or(MINUTE);
+        limits::check_duration("--probe-timeout", check_timeout)?;
         let mut secrets = Environment::new();
         let check = match self.check {
             CheckRequest::Shell(shell) => {
@@ -97,10 +110,10 @@ impl ConditionRequest {
         let schedule = Schedule {
             interval,
             repeat: self.repeat,
-            check_timeout: self.check_timeout,
-            retries: self.retries,
-            tolerate: self.tolerate,
-            stable: self.stable,
+            check_timeout,
+            retries: self.retries.unwrap_or(2),
+            tolerate: self.tolerate.unwrap_or(0),
+            stable: self.stable.unwrap_or(1),
         };
         Ok((Condition { schedule, check }, secrets))
     }

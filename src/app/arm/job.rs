@@ -1,28 +1,49 @@
 //! Turns a request for a job into one that can be started.
 
 use std::env::split_paths;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::limits;
+use super::search::MatchRequest;
 use crate::agents::identify::caller::Caller;
-use crate::app::context::Context;
-use crate::app::error::{Result, refuse};
+use crate::app::error::refuse;
+use crate::app::{Context, Result};
 use crate::domain::job::Job;
-use crate::domain::lines::pattern::Pattern;
+use crate::domain::lines::budget::Budget;
 use crate::sys::os::files::is_executable;
 use crate::sys::os::shell::SYSTEM_PATH;
+
+/// The kernel reads no more of a script's first line than this.
+const SHEBANG_BYTES: u64 = 256;
 
 pub struct JobRequest {
     pub words: Vec<String>,
     pub ready: Option<String>,
+    pub matching: MatchRequest,
     pub pty: bool,
 }
 
 impl JobRequest {
-    pub fn validate(&self, ctx: &Context, caller: &Caller, ready: Option<Pattern>) -> Result<Job> {
+    pub fn validate(
+        self,
+        ctx: &Context,
+        caller: &Caller,
+        warnings: &mut Vec<String>,
+    ) -> Result<Job> {
         limits::check_text("the command", &self.words.join(" "))?;
+        let budget = &mut Budget::default();
+        let mut ready = None;
+        if let Some(text) = &self.ready {
+            ready = Some(
+                self.matching
+                    .read_pattern("--ready", text, budget, warnings)?,
+            );
+        }
         let job = Job {
-            words: self.words.clone(),
+            search: self.matching.validate(ctx, budget, warnings)?,
+            words: self.words,
             cwd: caller.folder()?.into(),
             pty: self.pty,
             ready,
@@ -30,21 +51,65 @@ impl JobRequest {
             log: PathBuf::new(),
             max_log_bytes: ctx.settings.max_job_log_bytes,
         };
-        let search_path = caller.variables.get("PATH").unwrap_or(SYSTEM_PATH);
-        let program = &job.words[0];
-        if job.shell_text().is_none() && !can_run(program, &job.cwd, search_path) {
-            refuse!(
-                "`{program}` is no program that can be run from here. Several words are not read \
-                 by a shell; for a shell command, put all of it in one quoted word"
-            );
-        }
+        check_program(&job, caller.variables.get("PATH").unwrap_or(SYSTEM_PATH))?;
         Ok(job)
     }
 }
 
-fn can_run(program: &str, cwd: &Path, search_path: &str) -> bool {
-    if program.contains('/') {
-        return is_executable(&cwd.join(program));
+/// A job that cannot start must be refused before it replaces one that runs.
+fn check_program(job: &Job, search_path: &str) -> Result<()> {
+    let find = |program: &str| {
+        if program.contains('/') {
+            return Some(job.cwd.join(program)).filter(|path| is_executable(path));
+        }
+        let mut paths = split_paths(search_path).map(|folder| job.cwd.join(folder).join(program));
+        paths.find(|path| is_executable(path))
+    };
+    let program = &job.words[0];
+    let Some(file) = find(program) else {
+        if job.shell_text().is_some() {
+            return Ok(());
+        }
+        refuse!(
+            "`{program}` is no program that can be run from here. Several words are not read \
+             by a shell; for a shell command, put all of it in one quoted word"
+        );
+    };
+    for interpreter in interpreters_of(&file) {
+        if interpreter.ends_with('\r') {
+            refuse!(
+                "`{program}` cannot be run: its #! line ends in a CR; save it with Unix line ends"
+            );
+        }
+        if find(&interpreter).is_none() {
+            refuse!(
+                "`{program}` cannot be run: its #! line names `{interpreter}`, which is no program here"
+            );
+        }
     }
-    split_paths(search_path).any(|folder| is_executable(&cwd.join(folder).join(program)))
+    Ok(())
+}
+
+/// The programs that a script's first line needs: its interpreter, and what that starts if it is `env`.
+fn interpreters_of(script: &Path) -> Vec<String> {
+    let mut start = Vec::new();
+    // A program need not be readable to be run.
+    let _ = File::open(script).and_then(|file| file.take(SHEBANG_BYTES).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    let line = start
+        .split('\n')
+        .next()
+        .and_then(|line| line.strip_prefix("#!"));
+    let words: Vec<&str> = line
+        .unwrap_or_default()
+        .split([' ', '\t'])
+        .filter(|word| !word.is_empty())
+        .collect();
+    match words[..] {
+        [env, program] if env.ends_with("/env") && !program.starts_with('-') => {
+            vec![env.into(), program.into()]
+        }
+        [interpreter, ..] => vec![interpreter.into()],
+        [] => Vec::new(),
+    }
 }

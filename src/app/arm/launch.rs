@@ -1,52 +1,28 @@
-//! Gives a new watch its name, and starts its timer or its follower.
+//! Stores a new watch, and starts its timer or its follower.
 
 use std::hash::{BuildHasher, RandomState};
 
+use super::naming::{NewWatch, choose_name};
 use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::{Result, refuse};
-use crate::app::lifecycle::stop::{self, StopKind, Stopper};
-use crate::app::lifecycle::sweep;
-use crate::app::readers::wait;
-use crate::domain::ending::State;
-use crate::domain::lines::source::{Checkpoint, Origin};
-use crate::domain::name::Name;
-use crate::domain::notice::Stage;
-use crate::domain::seat::{Address, Environment};
-use crate::domain::watch::{Kind, Progress, Source, Spec, Watch, WatchId};
+use crate::app::lifecycle::stop;
+use crate::app::outbox::claim;
+use crate::domain::event::LogEvent;
+use crate::domain::name::{Name, WatchId};
+use crate::domain::notice::stage::Stage;
+use crate::domain::source::Source;
+use crate::domain::state::State;
+use crate::domain::steps::stop::{StopKind, Stopper};
+use crate::domain::watch::{Kind, Progress, Watch};
 use crate::store::{Transaction, check_storable};
 use crate::sys::os::clock;
 use crate::sys::os::variables::Variables;
 use crate::sys::role::Role;
 use crate::sys::scheduler::WatchRef;
 use crate::sys::state::handshake::ArmingSide;
-use crate::sys::state::lock::{Lock, LockGuard};
+use crate::sys::state::lock::LockGuard;
 use crate::sys::state::secrets::Secrets;
-
-pub enum Naming {
-    Given(Name),
-    /// Take the first free name that can be made from this text.
-    MadeFrom(String),
-}
-
-pub struct NewWatch {
-    pub naming: Naming,
-    pub replace: bool,
-    pub quiet: bool,
-    pub spec: Spec,
-    pub address: Address,
-    pub checkpoint: Option<Checkpoint>,
-    pub secrets: Environment,
-    pub reserve: bool,
-}
-
-/// A name that no other process can arm or stop for now.
-struct LockedName {
-    name: Name,
-    /// The record that has the name so far, in the state that it is really in.
-    old: Option<Watch>,
-    _lock: LockGuard,
-}
 
 /// Also returns the reservation of the watch's notices, if one was asked for.
 pub fn launch_new(
@@ -55,10 +31,7 @@ pub fn launch_new(
     new: NewWatch,
 ) -> Result<(Watch, Option<LockGuard>)> {
     ctx.make_store()?;
-    let stopper = Stopper {
-        caller,
-        quiet: new.quiet,
-    };
+    let stopper = caller.stopper().quietly_if(new.quiet);
     let locked = choose_name(ctx, &new, &stopper)?;
     let mut watch = Watch {
         id: new_id(),
@@ -72,14 +45,10 @@ pub fn launch_new(
             ..Progress::default()
         },
     };
-    if let Source::Lines(lines) = &mut watch.spec.source
-        && let Origin::Job(job) = &mut lines.origin
-    {
+    if let Source::Job(job) = &mut watch.spec.source {
         job.log = ctx.paths.job_log(&watch.name, watch.id);
     }
-    if let Some(old) = &locked.old {
-        check_name_is_free(old, new.replace, &stopper)?;
-    }
+
     // All that can refuse the new watch comes before the old one is touched.
     check_storable(&watch)?;
     check_room(ctx, &watch)?;
@@ -88,6 +57,7 @@ pub fn launch_new(
         secrets.prepare()?;
     }
     if let Some(old) = &locked.old {
+        ctx.paths.check_disk_has_room()?;
         make_way(ctx, old, new.replace, &stopper)?;
     }
     if !new.secrets.is_empty() {
@@ -95,7 +65,7 @@ pub fn launch_new(
     }
     let mut reservation = None;
     if new.reserve {
-        reservation = wait::reserve(ctx, &watch.name)?;
+        reservation = claim::reserve(ctx, &watch.name)?;
     }
 
     let before = ctx.store.watch_named(&watch.name)?;
@@ -105,12 +75,8 @@ pub fn launch_new(
         // Only inside the transaction is the count safe from other callers.
         check_room(ctx, &watch)?;
         tx.insert_watch(&watch)?;
-        stop_owing(tx, &watch.name)?;
-        Ok(tx.log(
-            &watch.name,
-            clock::wall(),
-            &format!("armed: {}", watch.summary()),
-        )?)
+        stop_owing(tx, &watch.name, &stopper)?;
+        Ok(tx.log(&watch.name, LogEvent::Armed(watch.summary()))?)
     });
     if launched.is_err() && ctx.store.watch(watch.id)?.is_some() {
         ctx.store.write(|tx| match &before {
@@ -122,35 +88,13 @@ pub fn launch_new(
     Ok((watch, reservation))
 }
 
-fn check_name_is_free(old: &Watch, replace: bool, stopper: &Stopper) -> Result<()> {
-    let Watch { name, address, .. } = old;
-    let seat = &address.seat;
-    if old.state == State::Unknown {
-        refuse!(
-            "a watch named {name} was armed for the seat {seat} on another host, namespace or \
-             manager; choose another name, or run `agent-watch stop {name}` if it is gone"
-        );
-    }
-    if old.state != State::Armed || replace {
-        return Ok(());
-    }
-    // A script outside any seat owns what it has armed for others.
-    let is_owner =
-        stopper.is_at(seat) || (!address.is_self_armed && !stopper.caller.place.has_seat());
-    if !is_owner {
-        refuse!("a watch named {name} is live, and is the seat {seat}'s; choose another name");
-    }
-    refuse!(
-        "a watch named {name} is live, for the seat {seat}; \
-         pass --replace, stop it, or choose another name"
-    )
-}
-
-/// A late notice of an earlier watch would be taken for one of the new watch of that name.
-fn stop_owing(tx: &Transaction, name: &Name) -> Result<()> {
+/// A seat would take a late notice of an earlier watch for one of its new watch of that name.
+fn stop_owing(tx: &Transaction, name: &Name, stopper: &Stopper) -> Result<()> {
     for mut notice in tx.notices_of(name)? {
-        if notice.is_owed(clock::wall()) {
-            notice.delivery.owed = false;
+        if let Stage::Left { is_owed, .. } = &mut notice.stage
+            && !stopper.takes_from(&notice.address)
+        {
+            *is_owed = false;
             tx.save_notice(&notice)?;
         }
     }
@@ -188,77 +132,9 @@ pub fn launch(
     result
 }
 
-fn choose_name(ctx: &Context, new: &NewWatch, stopper: &Stopper) -> Result<LockedName> {
-    let text = match &new.naming {
-        Naming::Given(name) => {
-            let locked = lock_name(ctx, name.clone())?;
-            if new.spec.is_confined && is_in_use(ctx, &locked, stopper)? {
-                refuse!("the name {name} is in use; choose another, or give none");
-            }
-            return Ok(locked);
-        }
-        Naming::MadeFrom(text) => text,
-    };
-    for name in Name::candidates(text) {
-        let locked = lock_name(ctx, name)?;
-        match &locked.old {
-            Some(old) if !can_take_over(ctx, old, new)? => {}
-            _ if new.spec.is_confined && is_in_use(ctx, &locked, stopper)? => {}
-            _ => return Ok(locked),
-        }
-    }
-    unreachable!("the candidates never run out")
-}
-
-/// Whether taking the name would cost a live watch, a job's log, or anything of another seat's.
-fn is_in_use(ctx: &Context, locked: &LockedName, stopper: &Stopper) -> Result<bool> {
-    if let Some(old) = &locked.old
-        && (!old.state.has_ended() || old.spec.job().is_some() || !stopper.is_at(&old.address.seat))
-    {
-        return Ok(true);
-    }
-    let notices = ctx.store.notices_of(&locked.name)?;
-    Ok(notices
-        .iter()
-        .any(|notice| notice.stage.is_unread() && !stopper.is_at(&notice.address.seat)))
-}
-
-/// Whether a name that is made up may be that of an existing record.
-fn can_take_over(ctx: &Context, old: &Watch, new: &NewWatch) -> Result<bool> {
-    if old.address.seat.key() != new.address.seat.key() {
-        return Ok(false);
-    }
-    let Some(job) = old.spec.job() else {
-        return Ok(new.replace || old.state.has_ended());
-    };
-    // A job's log and its daemons go with its record, so only its own next run takes its place.
-    let is_same = new
-        .spec
-        .job()
-        .is_some_and(|next| next.words == job.words && next.cwd == job.cwd);
-    let notices = ctx.store.notices_of(&old.name)?;
-    let is_told = notices
-        .iter()
-        .all(|notice| notice.stage == Stage::Delivered);
-    Ok(is_same && (new.replace || (old.state.has_ended() && is_told)))
-}
-
-fn lock_name(ctx: &Context, name: Name) -> Result<LockedName> {
-    let lock = Lock::on_name(&ctx.paths, &name).take()?;
-    let old = match ctx.store.watch_named(&name)? {
-        Some(old) => Some(sweep::inspect(ctx, old)?),
-        None => None,
-    };
-    Ok(LockedName {
-        name,
-        old,
-        _lock: lock,
-    })
-}
-
 fn make_way(ctx: &Context, old: &Watch, replace: bool, stopper: &Stopper) -> Result<()> {
     // A seat that may not know yet that its watch is stale must be told that it has lost it.
-    let is_others = old.address.is_self_armed && !stopper.is_at(&old.address.seat);
+    let is_others = stopper.takes_from(&old.address);
     if replace || (old.state == State::Stale && is_others) {
         stop::stop_locked(ctx, stopper, old, StopKind::Replace)?;
     } else if old.state == State::Stale || old.spec.job().is_some() {

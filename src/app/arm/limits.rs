@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::app::error::{Result, refuse};
 use crate::domain::seat::Environment;
-use crate::domain::watch::Source;
+use crate::domain::source::Source;
 use crate::sys::os::shell;
 
 const MAX_MESSAGE_BYTES: usize = 4 << 10;

@@ -8,9 +8,11 @@ pub mod job;
 pub mod launch;
 pub mod limits;
 pub mod lines;
+pub mod naming;
 pub mod pull_request;
 pub mod rearm;
 pub mod resume;
+pub mod search;
 pub mod send;
 
 use std::path::PathBuf;
@@ -18,14 +20,16 @@ use std::thread;
 use std::time::Duration;
 
 use self::condition::ConditionRequest;
-use self::launch::{Naming, NewWatch};
+use self::job::JobRequest;
 use self::lines::LinesRequest;
+use self::naming::{Naming, NewWatch};
 use super::checks::paths;
 use super::context::Context;
 use super::error::{Result, refuse};
 use super::lifecycle::leftovers;
+use super::seats::reconcile::{Occasion, reconcile};
 use super::seats::resolve::{self, ResolvedSeat, SeatRequest};
-use super::seats::{environment, owed, reseat, sender};
+use super::seats::{environment, sender};
 use crate::agents::identify::caller::Caller;
 use crate::domain::checks::path_wait::PathWait;
 use crate::domain::lines::source::Checkpoint;
@@ -33,8 +37,10 @@ use crate::domain::name::Name;
 use crate::domain::notice::content::Class;
 use crate::domain::project::Project;
 use crate::domain::seat::{Address, Environment, SchedulerKind};
+use crate::domain::source::Source;
 use crate::domain::steps::tick::takes_baseline_at_once;
-use crate::domain::watch::{Source, Spec, Watch};
+use crate::domain::time::{DAY, HOUR};
+use crate::domain::watch::{Spec, Watch};
 use crate::sys::os::process::Process;
 use crate::sys::os::{clock, wait};
 use crate::sys::state::lock::LockGuard;
@@ -71,6 +77,33 @@ pub enum Subject {
     Exit { pid: i32 },
     Path { path: PathBuf, written: bool },
     Lines(LinesRequest),
+    Job(JobRequest),
+}
+
+impl ArmRequest {
+    /// A request with the default of every option, for the caller's own seat.
+    pub fn new(subject: Subject) -> Self {
+        let timeout = match subject {
+            Subject::Lines(_) | Subject::Job(_) => DAY,
+            _ => HOUR,
+        };
+        Self {
+            subject,
+            name: None,
+            message: None,
+            otherwise: None,
+            timeout,
+            quiet_timeout: false,
+            class: Class::default(),
+            replace: false,
+            quiet: false,
+            reserve: false,
+            seat: SeatRequest::default(),
+            sender: None,
+            is_confined: false,
+            project: None,
+        }
+    }
 }
 
 pub struct Armed {
@@ -155,13 +188,10 @@ pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Ar
             .push("the probe is slow, so a change before its first output is not noticed".into());
     }
     // The watch is armed, so nothing that goes wrong for other watches may fail the request.
-    let followed = reseat::follow_resumed_conversation(ctx, caller);
+    let followed = reconcile(ctx, Occasion::Call(caller));
     ctx.record_failure("following a resumed conversation", followed);
     if !request.is_confined {
-        ctx.record_failure(
-            "sending owed notices",
-            owed::send_to_seats_that_are_back(ctx),
-        );
+        ctx.record_failure("sending owed notices", reconcile(ctx, Occasion::Sweep));
     }
     Ok(Armed {
         watch,
@@ -209,6 +239,7 @@ fn validate(
             }
             Source::Path(wanted)
         }
+        Subject::Job(request) => Source::Job(request.validate(ctx, caller, warnings)?),
         Subject::Lines(request) => {
             let valid = request.validate(ctx, caller, project)?;
             warnings.extend(valid.warnings);
@@ -224,7 +255,8 @@ fn validate(
 }
 
 fn validate_path(path: PathBuf, written: bool) -> Result<PathWait> {
-    match PathWait::new(path.clone(), written) {
+    let existing = path.ancestors().find(|part| part.exists()).unwrap_or(&path);
+    match PathWait::new(path.clone(), existing, written) {
         Ok(wanted) => Ok(wanted),
         // What exists is a name, whatever it looks like.
         Err(_) if path.exists() => Ok(PathWait {

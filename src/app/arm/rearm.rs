@@ -4,24 +4,26 @@ use std::time::Duration;
 
 use super::condition::read_variables;
 use super::launch::{check_room, launch, new_id};
-use super::resume::retract_stale_notes;
 use super::{Armed, limits, reachable_scheduler};
 use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::{Error, Result, refuse};
-use crate::app::lifecycle::stop::{Stopper, remove_units};
+use crate::app::lifecycle::stop::remove_units;
 use crate::app::lifecycle::sweep;
 use crate::app::outbox::post;
 use crate::app::seats::environment::stored_variables;
-use crate::app::seats::owed;
+use crate::app::seats::reconcile::{Occasion, reconcile};
 use crate::app::seats::resolve::{self, SeatRequest};
 use crate::domain::checks::github::GithubMemory;
 use crate::domain::checks::reminder::Reminder;
-use crate::domain::ending::State;
+use crate::domain::event::LogEvent;
 use crate::domain::lines::source::Origin;
 use crate::domain::name::Name;
-use crate::domain::notice::Stage;
-use crate::domain::watch::{Kind, Progress, Source, Watch};
+use crate::domain::notice::stage::Stage;
+use crate::domain::source::Source;
+use crate::domain::state::State;
+use crate::domain::steps::stop::Stopper;
+use crate::domain::watch::{Kind, Progress, Watch};
 use crate::store::Transaction;
 use crate::sys::logfile::follow::{LogFile, Start};
 use crate::sys::os::variables::Variables;
@@ -82,22 +84,16 @@ pub fn rearm(ctx: &Context, caller: &Caller, request: &RearmRequest) -> Result<A
         renew_secrets(ctx, caller, &new)?;
     }
 
-    let stopper = Stopper {
-        caller,
-        quiet: request.quiet,
-    };
+    let stopper = caller.stopper().quietly_if(request.quiet);
     // A line follower reads its record again by itself, and a command must not be disturbed.
-    if is_live && (keeps_deadline || old.spec.lines().is_some()) {
+    if is_live && (keeps_deadline || old.spec.search().is_some()) {
         ctx.store
             .write(|tx| update_live(ctx, tx, &old, &new, &stopper))?;
     } else {
         relaunch(ctx, &old, &mut new, &stopper)?;
     }
     drop(lock);
-    ctx.record_failure(
-        "sending owed notices",
-        owed::send_to_seats_that_are_back(ctx),
-    );
+    ctx.record_failure("sending owed notices", reconcile(ctx, Occasion::Sweep));
     Ok(Armed {
         watch: new,
         warnings,
@@ -157,6 +153,7 @@ fn update_live(
 
 /// Starts the watch under a new id, so that whatever still runs for the old one ends by itself.
 fn relaunch(ctx: &Context, old: &Watch, new: &mut Watch, stopper: &Stopper) -> Result<()> {
+    ctx.paths.check_disk_has_room()?;
     new.id = new_id();
     new.state = State::Armed;
     new.address.scheduler = reachable_scheduler(ctx)?;
@@ -181,7 +178,7 @@ fn relaunch(ctx: &Context, old: &Watch, new: &mut Watch, stopper: &Stopper) -> R
             tx.insert_watch(new)?;
         } else {
             tx.change_id(old.id, new.id)?;
-            retract_stale_notes(tx, new)?;
+            post::retract_stale_notes(tx, new)?;
         }
         record(ctx, tx, old, new, stopper)
     })
@@ -219,15 +216,11 @@ fn record(
 ) -> Result<()> {
     tx.save_watch(new)?;
     tx.save_spec(new)?;
-    tx.log(
-        &new.name,
-        clock::wall(),
-        &format!("rearmed: {}", new.summary()),
-    )?;
+    tx.log(&new.name, LogEvent::Rearmed(new.summary()))?;
     let old_key = old.address.seat.key();
     for mut notice in tx.notices_of(&new.name)? {
         let is_to_come = notice.is_owed(clock::wall())
-            || matches!(notice.stage, Stage::Pending | Stage::Waiting);
+            || matches!(notice.stage, Stage::Pending { .. } | Stage::Waiting);
         if is_to_come && notice.address.seat.key() == old_key {
             notice.address = new.address.clone();
             tx.save_notice(&notice)?;

@@ -7,11 +7,12 @@ use crate::app::context::Context;
 use crate::app::error::{Error, Result};
 use crate::app::lifecycle::stop::remove_units;
 use crate::app::lifecycle::sweep::{self, Mode};
-use crate::domain::ending::State;
+use crate::app::outbox::post;
+use crate::domain::event::LogEvent;
 use crate::domain::name::Name;
 use crate::domain::seat::SchedulerKind;
-use crate::domain::watch::{STALE_NOTE, Watch};
-use crate::store::Transaction;
+use crate::domain::state::State;
+use crate::domain::watch::Watch;
 use crate::sys::os::clock;
 use crate::sys::os::variables::Variables;
 use crate::sys::state::lock::Lock;
@@ -94,19 +95,8 @@ fn resume_one(ctx: &Context, stale: &Watch) -> Result<Resumption> {
     launch(ctx, &watch, &Variables::default(), |tx| {
         tx.change_id(old_id, watch.id)?;
         tx.save_watch(&watch)?;
-        retract_stale_notes(tx, &watch)?;
-        Ok(tx.log(name, clock::wall(), "resumed")?)
+        post::retract_stale_notes(tx, &watch)?;
+        Ok(tx.log(name, LogEvent::Resumed)?)
     })?;
     Ok(Resumption::Resumed)
-}
-
-/// A note that is held or in the inbox would tell its seat, later, that nothing is watching.
-pub(super) fn retract_stale_notes(tx: &Transaction, watch: &Watch) -> Result<()> {
-    for notice in tx.notices_of_arming(&watch.name, watch.id)? {
-        let is_kept_back = notice.stage.is_unread() && notice.delivery.reason.is_some();
-        if is_kept_back && notice.content.text.starts_with(STALE_NOTE) {
-            tx.delete_notice(notice.id)?;
-        }
-    }
-    Ok(())
 }

@@ -11,18 +11,24 @@ use crate::app::error::{Result, refuse};
 use crate::app::outbox::{claim, couriers, post};
 use crate::app::seats::resolve::{self, SeatRequest};
 use crate::app::seats::{environment, sender};
-use crate::domain::ending::State;
 use crate::domain::name::Name;
 use crate::domain::notice::content::{Class, Content};
+use crate::domain::notice::delivery::Notice;
 use crate::domain::notice::exchange::{self, Author, LastMessage};
-use crate::domain::notice::{Notice, Stage};
 use crate::domain::seat::{Address, Seat};
+use crate::domain::source::Source;
+use crate::domain::state::State;
+use crate::domain::text::printable;
 use crate::domain::time::{MINUTE, format_duration};
-use crate::domain::watch::{Progress, Source, Spec, Watch};
-use crate::store::{Store, Transaction};
+use crate::domain::watch::{Progress, Spec, Watch};
+use crate::store::Store;
 use crate::sys::os::clock;
 use crate::sys::state::bell::Listener;
 use crate::sys::state::lock::Lock;
+use crate::sys::state::messages;
+
+/// A wake is one line. With its heading and a remark, it surely has room for this much of a message.
+const MAX_INLINE_BYTES: usize = 1600;
 
 pub struct SendRequest {
     pub seat: SeatRequest,
@@ -60,7 +66,17 @@ pub fn send(ctx: &mut Context, caller: &Caller, request: &SendRequest) -> Result
 
     let author = author_of(&ctx.store, &from, &address.seat)?;
     let mut warnings = Vec::from_iter(to.warning);
-    let mut text = format!("message from {}: {}", author.label, request.text);
+    let mut text = format!("message from {}: ", author.label);
+    let whole = printable(&request.text);
+    let would_suffer = whole.len() > MAX_INLINE_BYTES || whole.trim_end().contains(['\n', '\t']);
+    if would_suffer && !address.has_external_route() {
+        let file = messages::save(&ctx.paths, &whole)?;
+        text += &format!(
+            "(read it whole, with its line breaks, in {} before you act) ",
+            file.display()
+        );
+    }
+    text += &request.text;
     let delay = exchange::delay(author.answers);
     if !delay.is_zero() {
         let remark = format!(
@@ -102,7 +118,7 @@ pub fn await_hand_over(ctx: &Context, sent: &Notice) -> Result<()> {
                 sent.watch
             );
         };
-        if notice.stage == Stage::Delivered {
+        if notice.stage.is_delivered() {
             return Ok(());
         }
         if !notice.stage.is_under_way() {
@@ -175,9 +191,10 @@ fn post(
                 ..Progress::default()
             },
         };
-        return ctx
-            .store
-            .write_durably(|tx| save(ctx, tx, &watch, content.clone()));
+        return ctx.store.write_durably(|tx| {
+            tx.insert_watch(&watch)?;
+            post::post(ctx, tx, &watch, content)
+        });
     }
     unreachable!("the candidates never run out")
 }
@@ -193,11 +210,4 @@ fn spec_of(author: Author, content: &Content) -> Spec {
         is_confined: false,
         quiet_timeout: true,
     }
-}
-
-fn save(ctx: &Context, tx: &Transaction, watch: &Watch, content: Content) -> Result<Notice> {
-    tx.insert_watch(watch)?;
-    let posted = post::post(ctx, tx, watch, content)?;
-    // Only the stored notice has an id.
-    Ok(tx.notices_of(&watch.name)?.pop().unwrap_or(posted))
 }

@@ -13,6 +13,7 @@ use crate::domain::checks::finding::{Finding, Memory};
 use crate::domain::checks::github::GithubCheck;
 use crate::domain::checks::shell::{ShellCheck, ShellRun};
 use crate::domain::seat::{CRON_VARIABLES, Environment};
+use crate::domain::text::secrets::without_secrets;
 use crate::domain::time::WallTime;
 use crate::sys::github::tools::Tools;
 use crate::sys::os::run::{Run, shell_code};
@@ -23,8 +24,6 @@ const CANNOT_RUN_RC: i32 = 126;
 
 /// This much of the end of stdout is compared line by line, to quote what has changed.
 const COMPARED_BYTES: usize = 64 << 10;
-/// Hiding a shorter value would garble the output, and protect nothing.
-const MIN_SECRET_BYTES: usize = 4;
 
 /// What every kind of check is given.
 pub struct CheckInput<'a> {
@@ -95,8 +94,8 @@ fn run_shell(check: &ShellCheck, input: &CheckInput) -> ShellRun {
     match run.run(&mut command) {
         Ok(finished) => ShellRun {
             rc: finished.status.map(shell_code),
-            stdout: without_secrets(finished.stdout, input.secrets),
-            stderr: without_secrets(finished.stderr, input.secrets),
+            stdout: without_secrets(&finished.stdout, input.secrets.values()),
+            stderr: without_secrets(&finished.stderr, input.secrets.values()),
             stdout_digest: finished.stdout_digest,
         },
         Err(error) => cannot_run(format!(
@@ -112,15 +111,4 @@ fn cannot_run(cause: String) -> ShellRun {
         stderr: cause,
         ..ShellRun::default()
     }
-}
-
-/// Output is stored and quoted, and a probe may print its secret, as `curl -v` does.
-fn without_secrets(mut output: String, secrets: &Environment) -> String {
-    for value in secrets
-        .values()
-        .filter(|value| value.len() >= MIN_SECRET_BYTES)
-    {
-        output = output.replace(value, "[secret]");
-    }
-    output
 }

@@ -8,9 +8,8 @@ use crate::agents::identify::snapshot::PaneSnapshot;
 use crate::agents::profile::rules::PromptState;
 use crate::app::context::Context;
 use crate::domain::checks::peer::{PeerCheck, PeerState};
-use crate::domain::notice::Stage;
+use crate::domain::notice::stage::StageName;
 use crate::domain::seat::{Address, Environment};
-use crate::domain::steps::courier::is_starting_turn;
 use crate::sys::os::{clock, process};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(200);
@@ -56,12 +55,16 @@ fn look(ctx: &Context, address: &Address) -> PeerState {
 
 /// Whether a notice is on its way to the seat. While the store cannot be read, one may be.
 fn has_turn_to_come(ctx: &Context, address: &Address) -> bool {
-    for stage in [Stage::Pending, Stage::Dispatching, Stage::Delivered] {
+    for stage in [
+        StageName::Pending,
+        StageName::Dispatching,
+        StageName::Delivered,
+    ] {
         let Ok(notices) = ctx.store.notices_at(stage, &address.seat.key()) else {
             return true;
         };
         for notice in &notices {
-            if stage.is_under_way() || is_starting_turn(notice, clock::wall()) {
+            if notice.stage.is_under_way() || notice.is_starting_turn(clock::wall()) {
                 return true;
             }
         }

@@ -15,7 +15,7 @@ use self::request::Request;
 use super::arm::{self, Armed};
 use super::context::Context;
 use super::error::{Result, refuse};
-use super::lifecycle::stop::{self, Stopped, Stopper};
+use super::lifecycle::stop::{self, Stopped};
 use super::lifecycle::sweep::Mode;
 use super::readers::inbox::{self, Reading};
 use super::report::list::{self, ListRequest, Listing};
@@ -62,11 +62,19 @@ impl Confined {
             );
         }
         let project = project_of(ctx, &caller);
+        if let Some(worktree) = project
+            .as_ref()
+            .and_then(|project| mcp::worktree_of(&caller, &project.root))
+        {
+            caller.enter_folder(worktree);
+        }
         Ok(Self { caller, project })
     }
 
     pub fn arm(&self, ctx: &mut Context, request: Request) -> Result<Armed> {
-        let mut request = request.into_arm_request(self.project.as_ref())?;
+        // In a worktree, that is all that the caller may look at.
+        let bounds = project_of(ctx, &self.caller);
+        let mut request = request.into_arm_request(&self.caller, bounds.as_ref())?;
         request.sender = Some(self.sender(ctx)?);
         arm::arm(ctx, &self.caller, request)
     }
@@ -87,10 +95,7 @@ impl Confined {
     }
 
     pub fn stop(&self, ctx: &Context, name: &Name) -> Result<Stopped> {
-        let stopper = Stopper {
-            caller: &self.caller,
-            quiet: false,
-        };
+        let stopper = self.caller.stopper();
         stop::stop_own(ctx, &stopper, name)
     }
 

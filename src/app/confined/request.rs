@@ -3,22 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::agents::identify::caller::Caller;
 use crate::app::arm::condition::{CheckRequest, ConditionRequest, TimeRequest};
-use crate::app::arm::lines::{LinesRequest, MatchRequest, OriginRequest};
+use crate::app::arm::lines::{LinesRequest, OriginRequest};
 use crate::app::arm::pull_request::PullRequest;
+use crate::app::arm::search::MatchRequest;
 use crate::app::arm::{self, ArmRequest};
 use crate::app::error::{Result, refuse};
-use crate::app::seats::resolve::SeatRequest;
 use crate::domain::checks::port::PortCheck;
 use crate::domain::name::Name;
-use crate::domain::notice::content::Class;
 use crate::domain::project::Project;
 use crate::domain::text::clip;
-use crate::domain::time::{HOUR, MINUTE};
 use crate::sys::logfile::follow::Start;
 use crate::sys::os::confinement::admit_path;
-
-const LOG_TIMEOUT: Duration = Duration::from_hours(24);
 
 pub struct Request {
     pub subject: Subject,
@@ -44,11 +41,11 @@ pub enum Subject {
 }
 
 impl Request {
-    pub(super) fn into_arm_request(self, project: Option<&Project>) -> Result<ArmRequest> {
-        let default_timeout = match self.subject {
-            Subject::Log { .. } => LOG_TIMEOUT,
-            _ => HOUR,
-        };
+    pub(super) fn into_arm_request(
+        self,
+        caller: &Caller,
+        project: Option<&Project>,
+    ) -> Result<ArmRequest> {
         let subject = match self.subject {
             Subject::Time(time) => condition(CheckRequest::Reminder {
                 time,
@@ -65,30 +62,23 @@ impl Request {
                 is_confined: true,
             })),
             Subject::Path(path) => arm::Subject::Path {
-                path: inside(project, &path)?,
+                path: inside(project, &caller.with_home(&path)?)?,
                 written: false,
             },
             Subject::Log {
                 path,
                 pattern,
                 once,
-            } => log(inside(project, &path)?, pattern, once),
+            } => log(inside(project, &caller.with_home(&path)?)?, pattern, once),
         };
+        let defaults = ArmRequest::new(subject);
         Ok(ArmRequest {
-            subject,
             name: self.name,
             message: self.message,
-            otherwise: None,
-            timeout: self.timeout.unwrap_or(default_timeout),
-            quiet_timeout: false,
-            class: Class::Actionable,
-            replace: false,
-            quiet: false,
-            reserve: false,
-            seat: SeatRequest::default(),
-            sender: None,
+            timeout: self.timeout.unwrap_or(defaults.timeout),
             is_confined: true,
             project: project.cloned(),
+            ..defaults
         })
     }
 }
@@ -120,15 +110,7 @@ fn inside(project: Option<&Project>, given: &Path) -> Result<PathBuf> {
 }
 
 fn condition(check: CheckRequest) -> arm::Subject {
-    arm::Subject::Condition(ConditionRequest {
-        interval: None,
-        repeat: false,
-        check_timeout: MINUTE,
-        retries: 2,
-        tolerate: 0,
-        stable: 1,
-        check,
-    })
+    arm::Subject::Condition(ConditionRequest::new(check))
 }
 
 fn log(path: PathBuf, pattern: String, once: bool) -> arm::Subject {
@@ -140,10 +122,7 @@ fn log(path: PathBuf, pattern: String, once: bool) -> arm::Subject {
         origin: OriginRequest::File { path, start },
         matching: MatchRequest {
             pattern: Some(pattern),
-            excludes: Vec::new(),
-            case_sensitive: false,
-            context: 0,
-            stall: None,
+            ..MatchRequest::default()
         },
         encoding: None,
         wake: Some(true),

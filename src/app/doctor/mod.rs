@@ -16,7 +16,7 @@ use super::seats::sender::choose_sender;
 use crate::agents::identify::caller::Caller;
 use crate::agents::identify::occupant::Occupant;
 use crate::agents::identify::snapshot::PaneSnapshot;
-use crate::domain::notice::Notice;
+use crate::domain::notice::delivery::Notice;
 use crate::domain::seat::{Address, SchedulerKind};
 use crate::sys::os::lock_holder::LockHolder;
 use crate::sys::os::run::Run;
@@ -194,6 +194,7 @@ fn describe_delivery(snapshot: &PaneSnapshot) -> String {
     let Some(prompt) = snapshot.prompt else {
         return match occupant {
             Occupant::OwnJob(_) => format!("{occupant}, a plain reader: a notice is typed"),
+
             _ => "runs an interactive shell: a notice is printed, never typed".into(),
         };
     };

@@ -76,9 +76,7 @@ pub fn setup(ctx: &Context, caller: &Caller, request: &SetupRequest) -> Result<S
         registration.plan(request.goal, &mut changes)?;
     }
     if !request.dry_run {
-        for change in &changes {
-            change.apply()?;
-        }
+        setup::apply(&changes)?;
         if !changes.is_empty() && request.goal == Goal::Installed {
             await_first_hook(ctx, profile)?;
         }

@@ -8,10 +8,10 @@ use crate::app::arm::send::{self, SendRequest, Sent};
 use crate::app::context::Context;
 use crate::app::error::Result;
 use crate::app::seats::resolve::SeatRequest;
-use crate::app::seats::scope::is_seat_of;
 use crate::domain::notice::content::Class;
-use crate::domain::notice::{Notice, Stage};
-use crate::sys::os::wait;
+use crate::domain::notice::delivery::Notice;
+use crate::domain::notice::stage::Stage;
+use crate::sys::os::{clock, wait};
 
 const TEXT: &str = "this is a test by agent-watch doctor, and there is nothing to do";
 const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -36,30 +36,31 @@ fn send_and_follow(caller: &Caller, seat: SeatRequest) -> Checked {
     } = send::send(&mut ctx, caller, &request)?;
     let seat = &sent.address.seat;
     // The turn in which an agent runs this command cannot end while it waits.
-    let is_in_own_turn = caller.agent.is_some() && is_seat_of(&caller.place, seat);
+    let is_in_own_turn = caller.agent.is_some() && caller.is_at(seat);
     let notice = follow(&ctx, &sent, HAND_OVER_TIMEOUT, |notice| {
-        !notice.stage.is_under_way() || (is_in_own_turn && is_held(notice))
+        !notice.stage.is_under_way()
+            || (is_held(notice) && (is_in_own_turn || !seat.is_for_agent()))
     })?;
     let millis = started.elapsed().as_millis();
     let route = notice.reason().unwrap_or_default();
-    if is_in_own_turn && (is_held(&notice) || notice.delivery.owed) {
+    if is_in_own_turn && (is_held(&notice) || notice.is_owed(clock::wall())) {
         return ok(format!(
             "{seat}: held, as {route}; end the turn, and it comes"
         ));
     }
-    if notice.stage.is_under_way() {
-        let cause = warnings.last().map_or(route, String::as_str);
+    if notice.stage.is_under_way() && (seat.is_for_agent() || !is_held(&notice)) {
+        let cause = warnings.last().unwrap_or(&route);
         return warning(format!(
             "{seat}: not handed over after {millis} ms: {cause}. It still goes out; see `agent-watch log {}`",
             sent.watch
         ));
     }
-    if notice.stage != Stage::Delivered {
+    if !notice.stage.is_delivered() {
         return problem(format!("{seat}: it did not arrive: {route}"));
     }
     let mut detail = format!("{seat}, in {millis} ms: {route}");
     if seat.is_for_agent() && !is_in_own_turn {
-        let has_receipt = |notice: &Notice| notice.delivery.received;
+        let has_receipt = |notice: &Notice| notice.stage.is_received();
         if has_receipt(&follow(&ctx, &sent, RECEIPT_TIMEOUT, has_receipt)?) {
             detail += ". The agent's hook then gave a receipt";
         } else {
@@ -71,7 +72,7 @@ fn send_and_follow(caller: &Caller, seat: SeatRequest) -> Checked {
 
 /// Without a reason, no courier has looked at it yet.
 fn is_held(notice: &Notice) -> bool {
-    notice.stage == Stage::Pending && notice.delivery.reason.is_some()
+    matches!(notice.stage, Stage::Pending { reason: Some(_) }) && notice.failures.count == 0
 }
 
 /// Returns the notice as it is once `is_done` says so, or when the time is up.

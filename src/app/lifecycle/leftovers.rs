@@ -8,7 +8,11 @@ use anyhow::Context as _;
 
 use crate::app::context::Context;
 use crate::app::error::Result;
-use crate::sys::os::files;
+use crate::domain::name::{Name, WatchId};
+use crate::domain::notice::delivery::Notice;
+use crate::domain::notice::stage::Stage;
+use crate::domain::time::DAY;
+use crate::sys::os::{clock, files};
 use crate::sys::state::lock::Lock;
 use crate::sys::state::paths::job_of_log;
 use crate::sys::state::secrets::Secrets;
@@ -44,13 +48,31 @@ fn erase_secrets(ctx: &Context) -> Result<()> {
 fn remove_job_logs(ctx: &Context) -> Result<()> {
     // A log is made after its record, so one without a record will never get one.
     for entry in files::entries(&ctx.paths.job_logs()) {
-        if let Some(id) = job_of_log(&entry.path())
+        if let Some((name, id)) = job_of_log(&entry.path())
             && !ctx.store.has_watch(id)?
+            && !is_still_wanted(ctx, &name, id)?
         {
             remove_file(&entry.path())?;
         }
     }
     Ok(())
+}
+
+/// Whether a wake names the log of this earlier arming of a name, and may yet be acted on.
+fn is_still_wanted(ctx: &Context, name: &Name, id: WatchId) -> Result<bool> {
+    // A record that was cleared takes all logs of its name along.
+    let Some(present) = ctx.store.watch_named(name)? else {
+        return Ok(false);
+    };
+    let is_wanted = |notice: &Notice| match &notice.stage {
+        Stage::Delivered(handover) => {
+            let has_moved_on = notice.address.seat.key() == present.address.seat.key()
+                && handover.at <= present.spec.armed_at;
+            !has_moved_on && clock::wall().since(handover.at) < DAY
+        }
+        _ => true,
+    };
+    Ok(ctx.store.notices_of_arming(name, id)?.iter().any(is_wanted))
 }
 
 fn remove_file(path: &Path) -> Result<()> {

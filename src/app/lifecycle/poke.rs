@@ -5,9 +5,8 @@ use std::time::Duration;
 use super::sweep;
 use crate::app::context::Context;
 use crate::app::error::{Result, refuse};
-use crate::domain::ending::State;
-use crate::domain::name::Name;
-use crate::domain::watch::WatchId;
+use crate::domain::name::{Name, WatchId};
+use crate::domain::state::State;
 use crate::sys::os::wait;
 use crate::sys::scheduler::WatchRef;
 

@@ -3,19 +3,20 @@
 use std::time::Duration;
 
 use super::leftovers;
-use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::{Error, Result, refuse};
 use crate::app::outbox::{couriers, post};
-use crate::app::seats::scope::{Scope, is_seat_of};
-use crate::domain::ending::{Ending, State};
+use crate::app::seats::scope::Scope;
+use crate::domain::event::LogEvent;
 use crate::domain::name::Name;
-use crate::domain::notice::content::Content;
-use crate::domain::notice::{Notice, Stage};
+use crate::domain::notice::delivery::Notice;
+use crate::domain::notice::stage::Stage;
 use crate::domain::seat::Seat;
+use crate::domain::state::State;
+use crate::domain::steps::stop::{StopKind, Stopper};
 use crate::domain::watch::Watch;
 use crate::store::{self, Transaction};
-use crate::sys::os::{clock, wait};
+use crate::sys::os::wait;
 use crate::sys::scheduler::WatchRef;
 use crate::sys::state::bell;
 use crate::sys::state::lock::Lock;
@@ -23,45 +24,14 @@ use crate::sys::state::lock::Lock;
 /// A notice that is being handed over gets this long to finish, so that none follows a `stop`.
 const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Whoever ends a watch.
-pub struct Stopper<'a> {
-    pub caller: &'a Caller,
-    /// Whether to tell no seat of it.
-    pub quiet: bool,
-}
-
-impl Stopper<'_> {
-    pub fn is_at(&self, seat: &Seat) -> bool {
-        self.caller.place.is_at(seat) || is_seat_of(&self.caller.place, seat)
-    }
-
-    /// A seat that armed a watch for itself would wait for ever if anyone else ended that unseen.
-    pub fn note_for(&self, watch: &Watch, what_happened: &str) -> Option<Content> {
-        if self.quiet || !watch.address.is_self_armed || self.is_at(&watch.address.seat) {
-            return None;
-        }
-        let source = watch.spec.source.clipped();
-        Some(Content::note(format!(
-            "{what_happened} by {}, so no wake will come; it was waiting for: {source}",
-            self.caller.place
-        )))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum StopKind {
-    Stop,
-    Replace,
-    /// Unlike the others, this retracts no notice.
-    ClearAll,
-}
-
 pub struct Stopped {
     pub name: Name,
     /// The state that the watch was in before.
     pub was: State,
     /// How many undelivered notices were retracted.
     pub retracted: u64,
+    /// Whose it was, if the caller may not have meant to take it from them.
+    pub others_seat: Option<Seat>,
 }
 
 /// Takes a context from [`Context::open_for_changes`].
@@ -77,9 +47,13 @@ pub fn stop(ctx: &Context, stopper: &Stopper, names: &[Name]) -> Result<Vec<Stop
             name: name.clone(),
             was: State::Unknown,
             retracted: 0,
+            others_seat: None,
         };
         if let Some(watch) = readable_record(ctx, name)? {
             result.was = watch.state;
+            if !stopper.owns(&watch.address) {
+                result.others_seat = Some(watch.address.seat.clone());
+            }
             result.retracted = stop_locked(ctx, stopper, &watch, StopKind::Stop)?;
         } else {
             // Its units find no record any more, and end by themselves.
@@ -108,6 +82,7 @@ pub fn stop_own(ctx: &Context, stopper: &Stopper, name: &Name) -> Result<Stopped
         name: name.clone(),
         was: watch.state,
         retracted,
+        others_seat: None,
     })
 }
 
@@ -171,9 +146,9 @@ pub fn stop_locked(ctx: &Context, stopper: &Stopper, watch: &Watch, kind: StopKi
     }
     wait::until(HAND_OVER_TIMEOUT, || {
         let notices = ctx.store.notices_of(&watch.name).unwrap_or_default();
-        !notices
-            .iter()
-            .any(|notice| notice.stage == Stage::Dispatching && notice.delivery.retracted)
+        !notices.iter().any(
+            |notice| matches!(&notice.stage, Stage::Dispatching(claimant) if claimant.is_retracted),
+        )
     });
     Ok(retracted)
 }
@@ -210,68 +185,16 @@ fn record_stop(
     let Some(mut watch) = tx.watch(watch.id)? else {
         return Ok((0, None));
     };
-    let (reason, what_happened) = match kind {
-        StopKind::Stop => ("by request", "stopped"),
-        StopKind::Replace => ("replaced", "stopped and replaced"),
-        StopKind::ClearAll => ("by `clear all`", "stopped and cleared"),
-    };
-    let note = stopper.note_for(&watch, what_happened);
-    // The note about an earlier stop must still reach its seat.
-    if watch.state == State::Stopped
-        && watch.address.is_self_armed
-        && !stopper.is_at(&watch.address.seat)
-    {
-        return Ok((0, None));
-    }
-    let mut retracted = 0;
-    if kind != StopKind::ClearAll {
-        // A claimed notice may still fail, and its seat would then be told nothing at all.
-        let is_last_word = note.is_some() && watch.state.has_ended();
-        retracted = retract_notices(tx, stopper, &watch, !is_last_word)?;
+    let stop = stopper.plan(&watch, tx.notices_of(&watch.name)?, kind);
+    for notice in &stop.notices {
+        tx.save_notice(notice)?;
     }
     let mut posted = None;
-    // A watch that had ended counts as stopped if its seat is now never told of that ending.
-    if !watch.state.has_ended() || (retracted > 0 && watch.state != State::Stopped) {
-        let ending = Ending {
-            notice: note,
-            ..Ending::silent(State::Stopped, reason)
-        };
+    if let Some(ending) = stop.ending {
         posted = post::end_watch(ctx, tx, &mut watch, ending)?;
     }
-    if retracted > 0 {
-        tx.log(
-            &watch.name,
-            clock::wall(),
-            &format!("retracted: {retracted} undelivered"),
-        )?;
+    if stop.retracted > 0 {
+        tx.log(&watch.name, LogEvent::Retracted(stop.retracted))?;
     }
-    Ok((retracted, posted))
-}
-
-fn retract_notices(
-    tx: &Transaction,
-    stopper: &Stopper,
-    watch: &Watch,
-    claimed_too: bool,
-) -> Result<u64> {
-    let mut count = 0;
-    for mut notice in tx.notices_of(&watch.name)? {
-        // An earlier watch of this name may have been another seat's, which still waits for its word.
-        if notice.watch_id != watch.id
-            && notice.address.is_self_armed
-            && !stopper.is_at(&notice.address.seat)
-        {
-            continue;
-        }
-        match notice.stage {
-            Stage::Pending | Stage::Left => {
-                notice.stage = Stage::Retracted;
-                count += 1;
-            }
-            Stage::Dispatching if claimed_too => notice.delivery.retracted = true,
-            _ => continue,
-        }
-        tx.save_notice(&notice)?;
-    }
-    Ok(count)
+    Ok((stop.retracted, posted))
 }

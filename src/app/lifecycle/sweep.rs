@@ -4,10 +4,10 @@ use super::leftovers;
 use crate::app::context::Context;
 use crate::app::error::{Error, Result};
 use crate::app::outbox::{claim, couriers, post};
-use crate::app::seats::owed;
-use crate::domain::ending::State;
-use crate::domain::notice::Notice;
+use crate::app::seats::reconcile::{Occasion, reconcile};
+use crate::domain::notice::delivery::Notice;
 use crate::domain::seat::SchedulerKind;
+use crate::domain::state::State;
 use crate::domain::watch::Watch;
 use crate::store::{Store, UnreadableRow};
 use crate::sys::os::clock;
@@ -46,7 +46,7 @@ pub fn sweep(ctx: &Context, mode: Mode) -> Result<Sweep> {
     }
     if mode == Mode::Mend {
         claim::mark_abandoned_unknown(ctx)?;
-        owed::send_to_seats_that_are_back(ctx)?;
+        reconcile(ctx, Occasion::Sweep)?;
         leftovers::remove(ctx);
     }
     sweep.notices = ctx.store.open_notices()?;

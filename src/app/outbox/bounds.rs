@@ -3,12 +3,13 @@
 //! A notice that is pending or claimed is never dropped. All of this runs inside a transaction.
 
 use crate::app::error::Result;
-use crate::domain::name::Name;
+use crate::domain::event::Setback;
+use crate::domain::name::{Name, WatchId};
 use crate::domain::notice::content::Content;
-use crate::domain::notice::{Delivery, Notice, Stage};
+use crate::domain::notice::delivery::Notice;
+use crate::domain::notice::stage::Stage;
 use crate::domain::seat::{Address, Seat};
 use crate::domain::settings::Settings;
-use crate::domain::watch::WatchId;
 use crate::store::Transaction;
 use crate::sys::os::clock;
 
@@ -30,7 +31,7 @@ pub fn limit_inbox(tx: &Transaction, newest: &Notice) -> Result<()> {
     if let Some(mut oldest_kept) = older.pop()
         && !older.is_empty()
     {
-        oldest_kept.delivery.dropped += drop_all(tx, &older)?;
+        oldest_kept.dropped += drop_all(tx, &older)?;
         tx.save_notice(&oldest_kept)?;
     }
     Ok(())
@@ -42,8 +43,8 @@ pub fn limit_ended_watches(tx: &Transaction, settings: &Settings) -> Result<()> 
         tx.older_of_ended_watches(MAX_UNREAD_OF_ENDED_WATCHES.max(settings.max_conditions))?;
     if let Some(last) = older.last() {
         let mut tally = tally(tx, &last.address)?;
-        tally.delivery.dropped += drop_all(tx, &older)?;
-        tally.delivery.posted_at = clock::wall();
+        tally.dropped += drop_all(tx, &older)?;
+        tally.posted_at = clock::wall();
         tx.save_notice(&tally)?;
     }
     let keep = MAX_ENDED_RECORDS.max(SEATS_WITH_ALL_RECORDS * settings.max_records);
@@ -61,7 +62,7 @@ fn drop_all(tx: &Transaction, notices: &[Notice]) -> Result<u64> {
     let mut count = 0;
     for notice in notices {
         tx.delete_notice(notice.id)?;
-        count += 1 + notice.delivery.dropped;
+        count += 1 + notice.dropped;
     }
     Ok(count)
 }
@@ -69,18 +70,13 @@ fn drop_all(tx: &Transaction, notices: &[Notice]) -> Result<u64> {
 /// The unread tally in the shared inbox, or else a new one.
 fn tally(tx: &Transaction, any_address: &Address) -> Result<Notice> {
     let name: Name = TALLY_NAME.parse().expect("it is a valid name");
-    let is_unread_tally =
-        |notice: &Notice| notice.watch_id == NO_WATCH && notice.stage == Stage::Left;
+    let is_unread_tally = |notice: &Notice| notice.watch_id == NO_WATCH && notice.stage.is_unread();
     if let Some(tally) = tx.notices_of(&name)?.into_iter().find(is_unread_tally) {
         return Ok(tally);
     }
-    Ok(Notice {
-        id: 0,
-        watch_id: NO_WATCH,
-        watch: name,
-        stage: Stage::Left,
-        address: Address::of_seat(Seat::default(), any_address.env.clone()),
-        content: Content::note("the inboxes of all seats hold too many notices of ended watches"),
-        delivery: Delivery::default(),
-    })
+    let address = Address::of_seat(Seat::default(), any_address.env.clone());
+    let content = Content::note("the inboxes of all seats hold too many notices of ended watches");
+    let mut tally = Notice::new(NO_WATCH, name, address, content, clock::wall());
+    tally.stage = Stage::left(Setback::NotSent("it is for no seat".into()));
+    Ok(tally)
 }

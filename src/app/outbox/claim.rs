@@ -8,19 +8,20 @@ use std::time::Duration;
 use super::{couriers, post};
 use crate::app::context::Context;
 use crate::app::error::Result;
-use crate::domain::ending::{Ending, State};
-use crate::domain::notice::{Notice, Outcome, Stage};
-use crate::domain::steps::courier::TURN_START_TIMEOUT;
-use crate::domain::watch::Watch;
+use crate::domain::event::LogEvent;
+use crate::domain::name::Name;
+use crate::domain::notice::delivery::Notice;
+use crate::domain::notice::stage::{Claimant, Outcome, Stage};
+use crate::domain::state::State;
+use crate::domain::steps::outcome::{Effect, effect_on};
 use crate::store::Transaction;
 use crate::sys::os::clock;
 use crate::sys::os::process::{self, Process};
 use crate::sys::state::bell;
-use crate::sys::state::lock::Lock;
+use crate::sys::state::lock::{Lock, LockGuard};
 
-/// No hand-over takes this long. Its process has failed to record the outcome, or is stuck, and the
-/// seat's other notices must not wait until it ends.
-const CLAIM_TIMEOUT: Duration = Duration::from_mins(5);
+/// Whoever asks whether a lock is held takes it for a moment.
+const RESERVE_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Notices that only this process may hand over.
 #[must_use = "a claim must be finished or put back"]
@@ -89,19 +90,12 @@ impl Claim {
                     continue;
                 };
                 // An overdue claim has been given up, and somebody may have read the notice since.
-                if notice.delivery.claimed_by != Some(Process::own().id) {
-                    continue;
+                let own = Some(Process::own().id);
+                if matches!(&notice.stage, Stage::Dispatching(claimant) if claimant.process == own)
+                {
+                    notice.end_claim(before.stage.clone());
+                    tx.save_notice(&notice)?;
                 }
-                notice.stage = if notice.delivery.retracted {
-                    Stage::Retracted
-                } else {
-                    before.stage
-                };
-                notice.delivery.claimed_by = None;
-                notice.delivery.claimed_at = None;
-                // An agent may show a prompt to its hook, and refuse it afterwards.
-                notice.delivery.received = before.delivery.received;
-                tx.save_notice(&notice)?;
             }
             Ok(())
         })?;
@@ -115,7 +109,7 @@ impl Claim {
         let line = format!("the agent refused it from its hook ({reason}), so it is tried again");
         let logged = ctx.store.write(|tx| -> Result<()> {
             for notice in &self.notices {
-                tx.log(&notice.watch, clock::wall(), &line)?;
+                tx.log(&notice.watch, LogEvent::Remark(line.clone()))?;
             }
             Ok(())
         });
@@ -129,14 +123,10 @@ pub fn record_outcome(ctx: &Context, read: &[Notice], outcome: &Outcome) -> Resu
     if read.is_empty() {
         return Ok(Vec::new());
     }
-    let saw_agent = read.iter().any(|notice| notice.delivery.saw_agent);
+
     let finished = ctx.store.write(|tx| -> Result<Vec<Notice>> {
         let mut notices = still_unchanged(tx, read)?;
         for notice in &mut notices {
-            notice.delivery.saw_agent |= saw_agent;
-            if *outcome == Outcome::TakenByWaiter && !notice.delivery.received {
-                notice.delivery.turn_shows_at = clock::wall() + TURN_START_TIMEOUT;
-            }
             // What becomes of a note for the seat that a watch has left means nothing for the watch.
             let watch = tx
                 .watch(notice.watch_id)?
@@ -145,11 +135,16 @@ pub fn record_outcome(ctx: &Context, read: &[Notice], outcome: &Outcome) -> Resu
                 .as_ref()
                 .filter(|watch| outcome.is_failed_attempt() && watch.state != State::DeliveryFailed)
             {
-                notice.delivery.ended_as = Some(watch.state).filter(|state| state.has_ended());
+                notice.failures.ended_as = Some(watch.state).filter(|state| state.has_ended());
             }
             post::save_outcome(tx, notice, outcome)?;
-            if let Some(watch) = watch {
-                update_watch(ctx, tx, watch, notice, outcome)?;
+            let Some(mut watch) = watch else {
+                continue;
+            };
+            match effect_on(&mut watch, notice, outcome, clock::wall()) {
+                Effect::Nothing => {}
+                Effect::Woken => tx.save_watch(&watch)?,
+                Effect::Retire(ending) => _ = post::end_watch(ctx, tx, &mut watch, ending)?,
             }
         }
         Ok(notices)
@@ -160,7 +155,10 @@ pub fn record_outcome(ctx: &Context, read: &[Notice], outcome: &Outcome) -> Resu
 
 /// Gives up on the notices whose claimant has died or is stuck. They may have arrived.
 pub fn mark_abandoned_unknown(ctx: &Context) -> Result<()> {
-    let is_lost = |notice: &Notice| ctx.sees_processes_of(&notice.address) && is_abandoned(notice);
+    let is_lost = |notice: &Notice| {
+        ctx.sees_processes_of(&notice.address)
+            && notice.is_abandoned(clock::wall(), process::is_alive)
+    };
     if !ctx.store.claimed_notices()?.iter().any(is_lost) {
         return Ok(());
     }
@@ -173,25 +171,25 @@ pub fn mark_abandoned_unknown(ctx: &Context) -> Result<()> {
     Ok(())
 }
 
+/// Keeps couriers and hooks from a watch's notices, for as long as this process holds the guard.
+pub fn reserve(ctx: &Context, name: &Name) -> Result<Option<LockGuard>> {
+    Ok(Lock::of_wait(&ctx.paths, name).take_within(RESERVE_TIMEOUT)?)
+}
+
 pub fn is_reserved(ctx: &Context, notice: &Notice) -> bool {
     Lock::of_wait(&ctx.paths, &notice.watch).is_held()
 }
 
-pub fn is_abandoned(notice: &Notice) -> bool {
-    let delivery = &notice.delivery;
-    let is_overdue = delivery
-        .claimed_at
-        .is_some_and(|at| clock::wall().since(at) > CLAIM_TIMEOUT);
-    notice.stage == Stage::Dispatching
-        && (is_overdue || !delivery.claimed_by.is_some_and(process::is_alive))
-}
-
 fn as_claimed(notice: &Notice) -> Notice {
-    let mut claimed = notice.clone();
-    claimed.stage = Stage::Dispatching;
-    claimed.delivery.claimed_by = Some(Process::own().id);
-    claimed.delivery.claimed_at = Some(clock::wall());
-    claimed
+    let claimant = Claimant {
+        process: Some(Process::own().id),
+        since: Some(clock::wall()),
+        ..Claimant::default()
+    };
+    Notice {
+        stage: Stage::Dispatching(claimant),
+        ..notice.clone()
+    }
 }
 
 /// Reads the notices again, and keeps those whose stage is the same.
@@ -199,59 +197,10 @@ fn still_unchanged(tx: &Transaction, read: &[Notice]) -> Result<Vec<Notice>> {
     let mut unchanged = Vec::new();
     for earlier in read {
         if let Some(notice) = tx.notice(earlier.id)?
-            && notice.stage == earlier.stage
+            && notice.stage.name() == earlier.stage.name()
         {
             unchanged.push(notice);
         }
     }
     Ok(unchanged)
-}
-
-/// Does what a notice's outcome means for its watch: retires it, or starts its cooldown.
-fn update_watch(
-    ctx: &Context,
-    tx: &Transaction,
-    mut watch: Watch,
-    notice: &Notice,
-    outcome: &Outcome,
-) -> Result<()> {
-    let has_used_all_attempts = outcome.is_failed_attempt() && notice.stage == Stage::Left;
-    if has_used_all_attempts {
-        return retire(ctx, tx, watch, notice);
-    }
-    // Matches that a reader has fetched were no wake, so they start no cooldown.
-    let were_fetched_matches =
-        matches!(outcome, Outcome::Fetched { .. }) && watch.spec.lines().is_some();
-    // An error just after a job has become ready must not wait for a cooldown.
-    let is_news_of_job = watch.spec.job().is_some() && notice.content.matches == 0;
-    if notice.stage == Stage::Pending || were_fetched_matches || is_news_of_job {
-        return Ok(());
-    }
-    let has_come_late = notice.stage == Stage::Delivered && notice.delivery.age.is_some();
-    if watch.state == State::DeliveryFailed && has_come_late {
-        watch.state = notice.delivery.ended_as.unwrap_or(watch.state);
-    }
-    watch.progress.woke_at = Some(clock::wall());
-    Ok(tx.save_watch(&watch)?)
-}
-
-/// Ends a watch whose notice has failed for the last time.
-fn retire(ctx: &Context, tx: &Transaction, mut watch: Watch, failed: &Notice) -> Result<()> {
-    // A job outlives its seat, and its state says how it ended.
-    if watch.spec.job().is_some() {
-        return Ok(());
-    }
-    let is_owed = failed.delivery.owed;
-    // An owed note tells its seat to resume a stale watch, which must then still be possible.
-    if watch.state == State::DeliveryFailed
-        || (is_owed && matches!(watch.state, State::Stale | State::Stopped))
-    {
-        return Ok(());
-    }
-    let mut ending = Ending::silent(State::DeliveryFailed, "the watch is retired");
-    if is_owed && watch.state == State::Armed {
-        ending.notice = Some(watch.retirement_notice());
-    }
-    post::end_watch(ctx, tx, &mut watch, ending)?;
-    Ok(())
 }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use crate::app::context::Context;
 use crate::app::error::Result;
+use crate::domain::notice::delivery::Notice;
 use crate::domain::notice::message::Wording;
-use crate::domain::notice::{Notice, Stage};
 use crate::domain::seat::Address;
 use crate::sys::os::desktop::{self, Notification};
 use crate::sys::state::bell;
@@ -13,15 +13,6 @@ use crate::sys::state::lock::Lock;
 
 /// Makes a notice known that has just been committed: to its courier, its waiter and the desktop.
 pub fn announce(ctx: &Context, notice: &Notice) -> Result<()> {
-    make_known(ctx, notice);
-    if notice.stage == Stage::Pending {
-        start_unless_running(ctx, &notice.address)?;
-    }
-    Ok(())
-}
-
-/// Like [`announce`], but starts no courier.
-pub fn make_known(ctx: &Context, notice: &Notice) {
     bell::ring(&ctx.paths);
     if ctx.settings.notify {
         ctx.notify_desktop(Notification {
@@ -31,13 +22,18 @@ pub fn make_known(ctx: &Context, notice: &Notice) {
             users_bus: ctx.paths.users_bus(),
         });
     }
+
+    if notice.stage.is_pending() {
+        start_unless_running(ctx, &notice.address)?;
+    }
+    Ok(())
 }
 
 /// Starts a courier for each seat that has a pending notice among these, in case its courier died.
 pub fn start_missing(ctx: &Context, notices: &[Notice]) {
     let mut seen_seats = HashSet::new();
     for notice in notices {
-        if notice.stage == Stage::Pending
+        if notice.stage.is_pending()
             && ctx.sees_processes_of(&notice.address)
             && seen_seats.insert(notice.address.seat.key())
         {

@@ -4,19 +4,21 @@
 //! together. After the commit, the caller gives each new notice to `couriers::announce`.
 
 use super::bounds;
-use crate::agents::routes::choice::why_no_courier;
 use crate::app::context::Context;
 use crate::app::error::Result;
-use crate::domain::ending::{Ending, State};
+use crate::domain::ending::Ending;
+use crate::domain::event::{LogEvent, NoticeKind};
 use crate::domain::notice::content::Content;
-use crate::domain::notice::{Notice, Outcome, Stage};
+use crate::domain::notice::delivery::Notice;
+use crate::domain::notice::stage::{Outcome, Stage};
+use crate::domain::state::State;
 use crate::domain::watch::Watch;
 use crate::store::Transaction;
 use crate::sys::os::clock;
 
 /// Puts a notice for the watch's seat in the outbox.
 pub fn post(ctx: &Context, tx: &Transaction, watch: &Watch, content: Content) -> Result<Notice> {
-    make_pending(ctx, tx, watch, Notice::new(watch, content, clock::wall()))
+    make_pending(ctx, tx, watch, watch.notice(content, clock::wall()))
 }
 
 /// Ends a watch, and posts the ending's notice if it has one.
@@ -29,11 +31,7 @@ pub fn end_watch(
     watch.state = ending.state;
     watch.progress.ended_at = Some(clock::wall());
     tx.save_watch(watch)?;
-    tx.log(
-        &watch.name,
-        clock::wall(),
-        &format!("{}: {}", ending.state, ending.reason),
-    )?;
+    tx.log(&watch.name, LogEvent::Ended(ending.state, ending.reason))?;
     let mut notice = None;
     if let Some(content) = ending.notice {
         notice = Some(post(ctx, tx, watch, content)?);
@@ -50,9 +48,10 @@ pub fn add_matches(tx: &Transaction, watch: &Watch, matches: Content) -> Result<
             notice.content.add_matches_of(&matches);
             notice
         }
-        None => Notice::new(watch, matches, clock::wall()),
+        None => watch.notice(matches, clock::wall()),
     };
-    Ok(tx.save_notice(&notice)?)
+    tx.save_notice(&notice)?;
+    Ok(())
 }
 
 /// Turns the watch's waiting matches into a wake.
@@ -74,24 +73,35 @@ pub fn take_back_matches(tx: &Transaction, watch: &Watch) -> Result<Option<Conte
     Ok(Some(notice.content))
 }
 
+/// Takes back the notes that would tell a seat, later, that nothing is watching.
+pub fn retract_stale_notes(tx: &Transaction, watch: &Watch) -> Result<()> {
+    for notice in tx.notices_of_arming(&watch.name, watch.id)? {
+        if notice.content.kind == NoticeKind::Stale && notice.stage.is_unread() {
+            tx.delete_notice(notice.id)?;
+        }
+    }
+    Ok(())
+}
+
 /// Gives a notice an outcome, logs that, and saves the notice.
 pub fn save_outcome(tx: &Transaction, notice: &mut Notice, outcome: &Outcome) -> Result<()> {
-    if let Some(line) = notice.apply(outcome) {
-        tx.log(&notice.watch, clock::wall(), &line)?;
+    if let Some(event) = notice.apply(outcome, clock::wall()) {
+        tx.log(&notice.watch, event)?;
     }
-    if !matches!(notice.stage, Stage::Left | Stage::Unknown) {
-        return Ok(tx.save_notice(notice)?);
+    if notice.stage.setback().is_none() {
+        tx.save_notice(notice)?;
+        return Ok(());
     }
     // In the inbox a notice joins an earlier one of its kind, so that nothing is read twice.
     for mut earlier in tx.notices_of_arming(&notice.watch, notice.watch_id)? {
         if earlier.id != notice.id && earlier.can_merge_with(notice) {
             earlier.content.add_matches_of(&notice.content);
-            earlier.delivery.dropped += notice.delivery.dropped;
+            earlier.dropped += notice.dropped;
             tx.save_notice(&earlier)?;
             return Ok(tx.delete_notice(notice.id)?);
         }
     }
-    tx.save_notice(notice)?;
+    notice.id = tx.save_notice(notice)?;
     bounds::limit_inbox(tx, notice)
 }
 
@@ -101,27 +111,28 @@ fn make_pending(
     watch: &Watch,
     mut notice: Notice,
 ) -> Result<Notice> {
-    notice.stage = Stage::Pending;
+    notice.stage = Stage::NEW;
     notice.address = watch.address.clone();
-    notice.delivery.posted_at = clock::wall();
+    notice.posted_at = clock::wall();
     tx.log(
         &notice.watch,
-        clock::wall(),
-        &format!("notice: {}", notice.full_text()),
+        LogEvent::Posted(notice.content.kind, notice.full_text()),
     )?;
     let address = &notice.address;
-    let reason_to_leave = match watch.state {
-        State::SeatGone => Some("its seat is gone"),
-        State::DeliveryFailed => Some("its seat cannot be reached"),
-        _ => why_no_courier(address, &ctx.profiles, &ctx.paths),
-    };
     let can_be_owed = !address.seat.is_shared_inbox() && !address.has_external_route();
-    match reason_to_leave {
-        Some(reason) if can_be_owed => {
-            save_outcome(tx, &mut notice, &Outcome::Owed(reason.into()))?
-        }
-        Some(reason) => save_outcome(tx, &mut notice, &Outcome::Left(reason.into()))?,
-        None => tx.save_notice(&notice)?,
+    let keep = if can_be_owed {
+        Outcome::Owed
+    } else {
+        Outcome::Left
+    };
+    let outcome = match watch.state {
+        State::SeatGone => Some(keep("its seat is gone".into())),
+        State::DeliveryFailed => Some(keep("its seat cannot be reached".into())),
+        _ => ctx.routes().outcome_without_courier(address),
+    };
+    match outcome {
+        Some(outcome) => save_outcome(tx, &mut notice, &outcome)?,
+        None => notice.id = tx.save_notice(&notice)?,
     }
     Ok(notice)
 }
@@ -130,7 +141,7 @@ fn unclaimed_matches(tx: &Transaction, watch: &Watch) -> Result<Option<Notice>> 
     let is_wanted = |notice: &Notice| {
         notice.watch_id == watch.id
             && notice.content.matches > 0
-            && matches!(notice.stage, Stage::Waiting | Stage::Pending)
+            && matches!(notice.stage, Stage::Waiting | Stage::Pending { .. })
     };
     Ok(tx.notices_of(&watch.name)?.into_iter().rfind(is_wanted))
 }

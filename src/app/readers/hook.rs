@@ -6,18 +6,19 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::agents::identify::caller::Caller;
+use crate::agents::identify::daemon;
 use crate::agents::profile::Profile;
 use crate::agents::profile::dialect::HookInput;
 use crate::app::context::Context;
 use crate::app::error::Result;
 use crate::app::outbox::claim::Claim;
-use crate::app::seats::scope::is_seat_of;
-use crate::app::seats::{owed, reseat};
+use crate::app::seats::reconcile::{Occasion, reconcile};
+use crate::domain::event::LogEvent;
 use crate::domain::name::Name;
+use crate::domain::notice::delivery::{Notice, NoticeId};
 use crate::domain::notice::message::{self, Wording, count_fitting};
-use crate::domain::notice::{Notice, NoticeId, Outcome, Stage};
-use crate::domain::seat::Place;
-use crate::domain::steps::courier::STEADY_TIME;
+use crate::domain::notice::stage::{Outcome, Stage};
+use crate::domain::seat::Seat;
 use crate::store::Transaction;
 use crate::sys::os::clock;
 use crate::sys::state::hook_mark::HookMark;
@@ -77,7 +78,14 @@ pub fn begin(agent: Option<&str>, json: &Value, holds_up_turn: bool) -> Result<O
     if let Some(id) = &input.conversation {
         caller.enter_conversation(id, &ctx.profiles);
     }
-    ctx.record_failure("finding a seat again", find_seat_again(&ctx, &caller));
+    // The shared inbox is no agent's.
+    if !caller.place.has_seat() {
+        return Ok(None);
+    }
+    ctx.record_failure(
+        "finding a seat again",
+        reconcile(&ctx, Occasion::Hook(&caller)),
+    );
     Ok(Some(HookCall {
         ctx,
         caller,
@@ -86,22 +94,18 @@ pub fn begin(agent: Option<&str>, json: &Value, holds_up_turn: bool) -> Result<O
     }))
 }
 
-/// The agent may have been resumed, or have cleared its context.
-fn find_seat_again(ctx: &Context, caller: &Caller) -> Result<()> {
-    reseat::follow_new_id(ctx, caller)?;
-    owed::welcome(ctx, caller)
-}
-
 /// Records the receipts that a prompt amounts to, and claims the agent's news.
-pub fn start_turn(ctx: &Context, agent: &Place, prompt: &str) -> Result<Option<News>> {
+pub fn start_turn(ctx: &Context, agent: &Caller, prompt: &str) -> Result<Option<News>> {
     for notice in carried_by(ctx, agent, prompt)? {
         ctx.store.write(|tx| record_receipt(tx, notice.id))?;
     }
 
-    let mut unread = ctx.store.open_notices_near(agent)?;
+    let mut unread = ctx.store.open_notices_of(&agent.place)?;
     unread.retain(|notice| {
-        matches!(notice.stage, Stage::Waiting | Stage::Pending | Stage::Left)
-            && is_seat_of(agent, &notice.address.seat)
+        matches!(
+            notice.stage,
+            Stage::Waiting | Stage::Pending { .. } | Stage::Left { .. }
+        )
     });
     let claim = Claim::take(ctx, &unread, |notices| {
         count_fitting(notices, MAX_HOOK_BYTES, |notice| news_line(notice).len())
@@ -121,7 +125,7 @@ pub fn start_turn(ctx: &Context, agent: &Place, prompt: &str) -> Result<Option<N
 }
 
 /// The wakes that a prompt carries, for a person whose agent does not show them.
-pub fn wakes_in(ctx: &Context, agent: &Place, prompt: &str) -> Result<Vec<String>> {
+pub fn wakes_in(ctx: &Context, agent: &Caller, prompt: &str) -> Result<Vec<String>> {
     let notices = carried_by(ctx, agent, prompt)?;
     Ok(notices
         .iter()
@@ -134,15 +138,26 @@ fn news_line(notice: &Notice) -> String {
 }
 
 /// The notices that were handed over to this agent, and whose words are in the prompt.
-fn carried_by(ctx: &Context, agent: &Place, prompt: &str) -> Result<Vec<Notice>> {
+fn carried_by(ctx: &Context, agent: &Caller, prompt: &str) -> Result<Vec<Notice>> {
+    let names = names_in(prompt);
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    // A shared daemon does not say for which of its panes it runs a hook, but the words do.
+    let panes = daemon::panes_served(agent);
+    let is_own = |seat: &Seat| {
+        agent.is_at(seat)
+            || (seat.conversation.is_none()
+                && seat.pane().is_some_and(|pane| panes.contains(&pane.id)))
+    };
     let mut sent = Vec::new();
-    for name in names_in(prompt) {
+    for name in names {
         for notice in ctx.store.notices_of(&name)? {
             let was_sent = matches!(
                 notice.stage,
-                Stage::Dispatching | Stage::Delivered | Stage::Unknown
+                Stage::Dispatching(_) | Stage::Delivered(_) | Stage::Unknown(_)
             );
-            if was_sent && is_seat_of(agent, &notice.address.seat) {
+            if was_sent && is_own(&notice.address.seat) {
                 sent.push(notice);
             }
         }
@@ -165,19 +180,12 @@ fn names_in(prompt: &str) -> Vec<Name> {
 }
 
 fn record_receipt(tx: &Transaction, id: NoticeId) -> Result<()> {
-    let Some(mut notice) = tx.notice(id)?.filter(|notice| !notice.delivery.received) else {
-        return Ok(());
-    };
-    notice.delivery.received = true;
-    notice.delivery.turn_shows_at = clock::wall() + STEADY_TIME;
-    if notice.stage == Stage::Unknown {
-        notice.stage = Stage::Delivered;
+    if let Some(mut notice) = tx.notice(id)?
+        && notice.receive(clock::wall())
+    {
+        tx.save_notice(&notice)?;
+        let remark = "received: the agent's prompt carried it";
+        tx.log(&notice.watch, LogEvent::Remark(remark.into()))?;
     }
-    tx.save_notice(&notice)?;
-    tx.log(
-        &notice.watch,
-        clock::wall(),
-        "received: the agent's prompt carried it",
-    )?;
     Ok(())
 }

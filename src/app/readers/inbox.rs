@@ -1,18 +1,17 @@
 //! Reads the notices that have not reached their seat.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::Result;
 use crate::app::outbox::claim::{self, Claim};
-use crate::app::seats::reseat;
+use crate::app::seats::reconcile::{Occasion, reconcile};
 use crate::app::seats::scope::Scope;
+use crate::domain::notice::delivery::Notice;
 use crate::domain::notice::message::count_fitting;
-use crate::domain::notice::{Notice, Outcome, Stage};
-use crate::domain::seat::Place;
-use crate::sys::os::{clock, process};
+use crate::domain::notice::stage::{Outcome, Stage};
+use crate::sys::os::clock;
 use crate::sys::state::bell::Listener;
 
 /// Unread notices that a front end is about to show. It must then say how that went.
@@ -52,11 +51,11 @@ pub fn read(
     // A look at other seats shows what their couriers hold and what they are owed, but leaves it so.
     let is_overview = scope.is_overview();
     for notice in peek(ctx, caller, scope, wait)? {
-        if is_overview && notice.stage == Stage::Pending {
+        if is_overview && notice.stage.is_pending() {
             held.push(notice);
         } else if is_overview
             && notice.is_owed(clock::wall())
-            && !caller.place.is_at(&notice.address.seat)
+            && !caller.is_at(&notice.address.seat)
         {
             owed.push(notice);
         } else {
@@ -90,9 +89,10 @@ fn set_listed(ctx: &Context, notices: &[Notice], listed: bool) -> Result<Vec<Not
         let mut changed = Vec::new();
         for earlier in notices {
             if let Some(mut notice) = tx.notice(earlier.id)?
-                && notice.delivery.listed != listed
+                && let Stage::Left { is_listed, .. } = &mut notice.stage
+                && *is_listed != listed
             {
-                notice.delivery.listed = listed;
+                *is_listed = listed;
                 tx.save_notice(&notice)?;
                 changed.push(notice);
             }
@@ -108,10 +108,8 @@ pub fn peek(
     scope: &Scope,
     wait: Option<Duration>,
 ) -> Result<Vec<Notice>> {
-    reseat::follow_resumed_conversation(ctx, caller)?;
-    if matches!(scope, Scope::Seat(Place { pane: Some(_), .. })) {
-        find_restarted_sessions(ctx)?;
-    }
+    reconcile(ctx, Occasion::Call(caller))?;
+
     let Some(wait) = wait else {
         return unread(ctx, scope);
     };
@@ -133,22 +131,7 @@ fn unread(ctx: &Context, scope: &Scope) -> Result<Vec<Notice>> {
     let mut notices = ctx.store.open_notices()?;
     notices.retain(|notice| notice.stage.is_unread() && scope.covers(&notice.address.seat));
     if scope.is_overview() {
-        notices.retain(|notice| !notice.delivery.listed);
+        notices.retain(|notice| !notice.stage.is_listed());
     }
     Ok(notices)
-}
-
-/// What was left for an earlier run of a session belongs to its present run.
-fn find_restarted_sessions(ctx: &Context) -> Result<()> {
-    let mut seen_seats = HashSet::new();
-    for Notice { address, .. } in ctx.store.open_notices()? {
-        if let Some(pane) = address.seat.pane()
-            && ctx.sees_processes_of(&address)
-            && !pane.root.is_some_and(process::is_alive)
-            && seen_seats.insert(address.seat.key())
-        {
-            reseat::move_to_new_session(ctx, &address)?;
-        }
-    }
-    Ok(())
 }

@@ -8,22 +8,19 @@ use crate::app::context::Context;
 use crate::app::error::Result;
 use crate::app::lifecycle::sweep::{self, Mode};
 use crate::app::outbox::claim::{self, Claim};
-use crate::app::seats::scope::is_seat_of;
-use crate::domain::ending::State;
 use crate::domain::name::Name;
-use crate::domain::notice::{Notice, Outcome, Stage};
+use crate::domain::notice::delivery::Notice;
+use crate::domain::notice::stage::{Outcome, Stage};
+use crate::domain::state::State;
 use crate::domain::time::{AwakeTime, DAY};
 use crate::domain::watch::Watch;
 use crate::sys::os::clock;
 use crate::sys::os::signals::Signals;
 use crate::sys::state::bell::{self, Listener};
-use crate::sys::state::lock::{Lock, LockGuard};
+use crate::sys::state::lock::LockGuard;
 
 /// A process that is killed rings no bell, so the watches' units are looked at this often.
 const HEALTH_INTERVAL: Duration = Duration::from_secs(5);
-
-/// Whoever asks whether a lock is held takes it for a moment.
-const RESERVE_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct WaitRequest {
     pub names: Vec<Name>,
@@ -67,7 +64,10 @@ pub fn wait(
     for name in &request.names {
         let watch = ctx.watch_named(name)?;
         let reservation = match request.reservation.take() {
-            None if !is_for_another_seat(&watch, caller) => reserve(ctx, name)?,
+            // A seat that armed a watch for itself must still be woken when another seat waits for it too.
+            None if !(caller.place.has_seat() && caller.stopper().takes_from(&watch.address)) => {
+                claim::reserve(ctx, name)?
+            }
             made => made,
         };
         awaited.push(Awaited {
@@ -81,19 +81,6 @@ pub fn wait(
     // The reservations have gone, so whoever held a notice back may now hand it over.
     bell::ring(&ctx.paths);
     result
-}
-
-/// Keeps couriers and hooks from a watch's notices, for as long as this process holds the guard.
-pub fn reserve(ctx: &Context, name: &Name) -> Result<Option<LockGuard>> {
-    Ok(Lock::of_wait(&ctx.paths, name).take_within(RESERVE_TIMEOUT)?)
-}
-
-/// A seat that armed a watch for itself must still be woken when another seat waits for it too.
-fn is_for_another_seat(watch: &Watch, caller: &Caller) -> bool {
-    watch.address.is_self_armed
-        && caller.place.has_seat()
-        && !is_seat_of(&caller.place, &watch.address.seat)
-        && !caller.place.is_at(&watch.address.seat)
 }
 
 fn wait_for(
@@ -172,10 +159,11 @@ impl Awaited {
     }
 
     fn reread(&mut self, ctx: &Context) -> Result<()> {
-        let source = self.watch.spec.source.to_string();
         match ctx.store.watch_named(&self.watch.name)? {
             // `rearm` gives a watch a new id, so it is known by what it watches.
-            Some(watch) if watch.spec.source.to_string() == source => self.watch = watch,
+            Some(watch) if watch.spec.source.has_subject_of(&self.watch.spec.source) => {
+                self.watch = watch
+            }
             _ if self.watch.state.has_ended() => {}
             _ => self.watch.state = State::Stopped,
         }

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use strum::Display;
 
 use super::list::Listing;
-use super::timeline::{LONG_HOLD, setback_in_brief};
+use super::timeline::LONG_HOLD;
 use crate::agents::identify::caller::Caller;
-use crate::domain::ending::State;
 use crate::domain::name::Name;
-use crate::domain::notice::{Notice, Stage};
+use crate::domain::notice::delivery::Notice;
+use crate::domain::notice::stage::Stage;
 use crate::domain::seat::{Address, Seat};
+use crate::domain::state::State;
 use crate::domain::text::counted;
 use crate::domain::time::{WallTime, format_duration};
 use crate::domain::watch::{Kind, Watch};
@@ -96,7 +97,7 @@ fn of_ending(watch: &Watch) -> Option<Concern> {
         Some(rc) => format!("{words} (rc={rc})"),
         None => words.to_owned(),
     };
-    let goes_on_after_a_wake = spec.repeats() || spec.lines().is_some_and(|lines| !lines.once);
+    let goes_on_after_a_wake = spec.repeats() || spec.search().is_some_and(|search| !search.once);
     let text = match watch.state {
         // These two are meant to end at their deadline.
         State::TimedOut if spec.quiet_timeout || spec.reminder().is_some() => return None,
@@ -140,11 +141,11 @@ fn of_watch(watch: &Watch, trouble: Trouble, text: &str, remedies: Vec<Remedy>) 
 
 fn trouble_of(notice: &Notice) -> Option<Trouble> {
     match notice.stage {
-        Stage::Pending => Some(Trouble::Held),
+        Stage::Pending { .. } => Some(Trouble::Held),
         // A person has read it.
-        _ if notice.delivery.listed => None,
+        _ if notice.stage.is_listed() => None,
         _ if notice.is_undelivered() => Some(Trouble::Undelivered),
-        Stage::Left | Stage::Unknown => Some(Trouble::Unread),
+        Stage::Left { .. } | Stage::Unknown(_) => Some(Trouble::Unread),
         _ => None,
     }
 }
@@ -152,14 +153,14 @@ fn trouble_of(notice: &Notice) -> Option<Trouble> {
 /// The notices are those of one seat, and the oldest comes first.
 fn of_notices(trouble: Trouble, notices: &[&Notice], caller: &Caller) -> Option<Concern> {
     let now = clock::wall();
-    let since = notices.first()?.delivery.posted_at;
+    let since = notices.first()?.posted_at;
     let newest = notices.last()?;
     let address = &newest.address;
     let reason = notices
         .iter()
         .rev()
-        .find_map(|notice| notice.delivery.reason.as_deref())
-        .unwrap_or("no delivery has been tried");
+        .find_map(|notice| notice.stage.reason())
+        .unwrap_or("no delivery has been tried".into());
 
     let mut remedies = Vec::new();
     if trouble == Trouble::Held {
@@ -185,7 +186,10 @@ fn of_notices(trouble: Trouble, notices: &[&Notice], caller: &Caller) -> Option<
     let count = counted(notices.len() as u64, "notice", "notices");
     let text = match trouble {
         Trouble::Unread => format!("{count} unread"),
-        Trouble::Undelivered => format!("{count} undelivered: {}", setback_in_brief(reason)),
+        Trouble::Undelivered => format!(
+            "{count} undelivered: {}",
+            newest.stage.setback()?.in_brief()
+        ),
         _ => format!("{count} held: {reason}"),
     };
     Some(Concern {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use crate::app::context::Context;
 use crate::app::error::{Result, refuse};
 use crate::app::lifecycle::sweep;
-use crate::domain::ending::State;
 use crate::domain::name::Name;
+use crate::domain::state::State;
 use crate::domain::time::MINUTE;
 use crate::store::{Line, LineKind, LogEntry};
 use crate::sys::os::changes::Interest;
@@ -39,7 +39,7 @@ pub fn lines(
     count: Option<usize>,
 ) -> Result<KeptLines> {
     let watch = ctx.watch_named(name)?;
-    if watch.spec.lines().is_none() {
+    if watch.spec.search().is_none() {
         refuse!(
             "{name} follows no log or command, so it has no lines; see `agent-watch log {name}`, or `agent-watch status {name}`"
         );

@@ -9,10 +9,11 @@ use crate::app::context::Context;
 use crate::app::error::{Error, Result, refuse};
 use crate::app::lifecycle::sweep::{self, Mode};
 use crate::app::seats::scope::Scope;
-use crate::domain::ending::State;
+use crate::domain::event::Setback;
 use crate::domain::name::Name;
-use crate::domain::notice::{Notice, Stage, count_unread};
+use crate::domain::notice::delivery::{Notice, count_unread};
 use crate::domain::seat::Seat;
+use crate::domain::state::State;
 use crate::domain::time::WallTime;
 use crate::domain::watch::Watch;
 use crate::store::UnreadableRow;
@@ -29,19 +30,20 @@ impl WatchReport {
     }
 
     /// Why its next notice has not gone out.
-    pub fn hold_reason(&self) -> Option<&str> {
+    pub fn hold_reason(&self) -> Option<String> {
         self.notices
             .iter()
-            .find(|notice| notice.stage == Stage::Pending)?
+            .find(|notice| notice.stage.is_pending())?
             .reason()
     }
 
     /// Why a notice of it has not reached its seat.
-    pub fn undelivered_reason(&self) -> Option<&str> {
+    pub fn setback(&self) -> Option<&Setback> {
         self.notices
             .iter()
             .find(|notice| notice.is_undelivered())?
-            .reason()
+            .stage
+            .setback()
     }
 
     /// When it was last armed, woke its seat or ended.
@@ -56,7 +58,7 @@ impl WatchReport {
             Standing::State(state) => self.watch.state == state,
             Standing::Ended => self.watch.state.has_ended(),
             Standing::Held => self.hold_reason().is_some(),
-            Standing::Undelivered => self.undelivered_reason().is_some(),
+            Standing::Undelivered => self.setback().is_some(),
         }
     }
 

@@ -9,10 +9,10 @@ use crate::app::context::Context;
 use crate::app::error::{Error, Result};
 use crate::app::lifecycle::sweep::Mode;
 use crate::app::seats::scope::Scope;
-use crate::domain::ending::State;
 use crate::domain::name::Name;
-use crate::domain::notice::{Notice, Stage};
+use crate::domain::notice::delivery::Notice;
 use crate::domain::seat::SchedulerKind;
+use crate::domain::state::State;
 use crate::domain::time::WallTime;
 use crate::store::UnreadableRow;
 use crate::sys::os::clock;
@@ -94,7 +94,7 @@ pub fn health(ctx: &Context, mode: Mode) -> Result<HealthReport> {
         held: listing
             .notices
             .into_iter()
-            .filter(|notice| notice.stage == Stage::Pending)
+            .filter(|notice| notice.stage.is_pending())
             .collect(),
         unreadable: listing.unreadable,
         trouble,

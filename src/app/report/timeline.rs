@@ -2,21 +2,21 @@
 
 use std::time::Duration;
 
+use LogEvent::{Delivered, Ended, Held, Posted, Remark, Undelivered};
+
 use super::list::WatchReport;
 use crate::app::context::Context;
 use crate::app::error::Result;
-use crate::domain::ending::State;
+use crate::domain::event::{LogEvent, NoticeKind};
 use crate::domain::name::Name;
+use crate::domain::text::one_line;
 use crate::domain::time::{DAY, MINUTE, SECOND, WallTime};
-use crate::domain::watch::STALE_NOTE;
 use crate::store::LogEntry;
 
 /// How far back a look goes that does not say.
 pub const DEFAULT_SPAN: Duration = DAY;
 /// A shorter hold is an agent at its work, and no trouble.
 pub const LONG_HOLD: Duration = MINUTE;
-
-const NOTICE: &str = "notice: ";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
@@ -57,114 +57,61 @@ pub fn timeline(
     Ok(events)
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Topic {
-    /// The watch was armed or moved, or its notices were retracted.
-    Change,
-    Ending(State),
-    Notice,
-    Hold,
-    /// A notice has not reached its seat.
-    Setback,
-    Delivery,
-    Routine,
-}
-
-/// The log holds only text, also that of earlier releases, so its fixed phrases tell the topic.
-fn topic_of(text: &str) -> Topic {
-    let label = text.split([':', '(']).next().unwrap_or_default().trim_end();
-    if let Ok(state) = label.parse::<State>()
-        && state.has_ended()
-    {
-        return Topic::Ending(state);
-    }
-    match label {
-        "armed" | "rearmed" | "resumed" | "retracted" => Topic::Change,
-        "notice" => Topic::Notice,
-        "held" => Topic::Hold,
-        "left in the inbox" => Topic::Setback,
-        _ if text.ends_with("stays in the inbox") => Topic::Setback,
-        "delivered" => Topic::Delivery,
-        _ if label.starts_with("taken by") => Topic::Delivery,
-        _ if text.contains("; the seat is now ") => Topic::Change,
-        _ => Topic::Routine,
-    }
-}
-
-/// The gist of why a notice is in the inbox. The full words may begin with `delivered`.
-pub fn setback_in_brief(reason: &str) -> &str {
-    let Some((label, rest)) = reason.split_once(": ") else {
-        return reason;
-    };
-    match label {
-        "delivered (rc=0)" => "its agent had quit",
-        "delivered (rc=2)" => "it was handed over, but not seen to be taken",
-        "delivery unknown" => "it is not known whether it arrived",
-        "left in the inbox" => rest,
-        _ if label.starts_with("delivery failed") => {
-            rest.trim_end_matches("; it stays in the inbox")
-        }
-        _ => reason,
-    }
-}
-
 /// Boils one watch's log down. A run of notices from `start` on becomes one entry.
 fn news(log: Vec<LogEntry>, start: WallTime) -> Vec<LogEntry> {
     let mut kept: Vec<LogEntry> = Vec::new();
     let mut is_delayed = false;
-    let mut previous = Topic::Routine;
+    let mut previous = None;
     for mut entry in log {
-        let topic = topic_of(&entry.text);
+        let event = entry.event.clone();
         let since_last = kept
             .last()
             .map_or(Duration::MAX, |last| entry.at.since(last.at));
-        let ends_hold = matches!(topic, Topic::Hold | Topic::Setback | Topic::Delivery)
+        let ends_hold = matches!(event, Held(_) | Undelivered(_) | Delivered(_))
             && kept
                 .last()
-                .is_some_and(|last| topic_of(&last.text) == Topic::Hold);
+                .is_some_and(|last| matches!(last.event, Held(_)));
         if ends_hold && since_last < LONG_HOLD {
             kept.pop();
         } else if ends_hold {
             is_delayed = true;
         }
-        match (previous, topic) {
-            (_, Topic::Routine) => {}
+        match (&previous, &event) {
+            (_, Remark(_)) => {}
             // An ending's notice, which is posted with it, says more than its reason.
-            (Topic::Ending(state), Topic::Notice) if since_last < SECOND => {
+            (Some(Ended(state, _)), Posted(_, text)) if since_last < SECOND => {
                 kept.pop();
-                entry.text = entry.text.replacen(NOTICE, &format!("{state}: "), 1);
+                entry.event = Ended(*state, text.clone());
+                entry.text = one_line(&entry.event.to_string());
                 kept.push(entry);
             }
-            (_, Topic::Notice) => add_notice(&mut kept, entry, start),
-            (_, Topic::Setback) => {
-                entry.text = format!("undelivered: {}", setback_in_brief(&entry.text));
+            (_, Posted(..)) => add_notice(&mut kept, entry, start),
+            (_, Undelivered(setback)) => {
+                entry.text = format!("undelivered: {}", one_line(setback.in_brief()));
                 kept.push(entry);
                 is_delayed = true;
             }
             // A notice for a seat with no pane passes through the inbox on its way to a reader.
-            (Topic::Setback, Topic::Delivery) if since_last < SECOND => {
+            (Some(Undelivered(_)), Delivered(_)) if since_last < SECOND => {
                 kept.pop();
                 is_delayed = false;
             }
-            (_, Topic::Delivery) => {
+            (_, Delivered(_)) => {
                 if is_delayed {
                     kept.push(entry);
                 }
                 is_delayed = false;
             }
-            (_, Topic::Change | Topic::Ending(_) | Topic::Hold) => kept.push(entry),
+            _ => kept.push(entry),
         }
-        previous = topic;
+        previous = Some(event);
     }
     kept
 }
 
 fn add_notice(kept: &mut Vec<LogEntry>, notice: LogEntry, start: WallTime) {
-    // These two come once, and would hide the wakes that follow them.
-    let is_wake = |entry: &LogEntry| match entry.text.strip_prefix(NOTICE) {
-        Some(text) => !text.starts_with(STALE_NOTE) && !text.contains("job ready after "),
-        None => false,
-    };
+    // The other kinds come once, and would hide the wakes that follow them.
+    let is_wake = |entry: &LogEntry| matches!(entry.event, LogEvent::Posted(NoticeKind::News, _));
     match kept.last_mut() {
         Some(last) if last.at >= start && is_wake(last) && is_wake(&notice) => {
             last.count += notice.count;
@@ -177,9 +124,7 @@ fn add_notice(kept: &mut Vec<LogEntry>, notice: LogEntry, start: WallTime) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::notice::Outcome;
-    use crate::domain::notice::content::Content;
-    use crate::domain::testing::notice;
+    use crate::store::earlier;
 
     const DELIVERED: &str = "delivered (rc=0): pasted; this is no receipt";
 
@@ -189,6 +134,7 @@ mod tests {
             at: WallTime::from_millis(second * 1000),
             last_at: WallTime::from_millis(second * 1000),
             count: 1,
+            event: earlier::event(text),
             text: text.into(),
         });
         news(entries.collect(), WallTime::default())
@@ -247,7 +193,10 @@ mod tests {
             (100, DELIVERED),
             (120, "notice: d"),
             (120, DELIVERED),
-            (130, "notice: stale: its unit is gone"),
+            (
+                130,
+                "notice: stale: its unit is gone, so nothing is watching",
+            ),
         ];
         let delivered = format!("1 {DELIVERED}");
         assert_eq!(
@@ -257,38 +206,8 @@ mod tests {
                 "1 held: a dialog",
                 &delivered,
                 "1 notice: d",
-                "1 notice: stale: its unit is gone"
+                "1 notice: stale: its unit is gone, so nothing is watching"
             ]
         );
-    }
-
-    #[test]
-    fn the_line_of_each_outcome_has_its_topic() {
-        let why = || "why".to_owned();
-        let cases = [
-            (Outcome::sent(0, "pasted"), Topic::Delivery),
-            (Outcome::TakenByWaiter, Topic::Delivery),
-            (Outcome::Fetched { by: "`inbox`" }, Topic::Delivery),
-            (Outcome::Held(why()), Topic::Hold),
-            (Outcome::Left(why()), Topic::Setback),
-            (Outcome::Owed(why()), Topic::Setback),
-            (Outcome::Unknown(why()), Topic::Setback),
-            (Outcome::Unconfirmed(why()), Topic::Setback),
-            (Outcome::PrintedAndOwed(why()), Topic::Setback),
-            (Outcome::RefusedByTmux(why()), Topic::Setback),
-        ];
-        for (outcome, topic) in cases {
-            let mut notice = notice(Content::note("x"));
-            notice.delivery.failed_attempts = 2;
-            let line = notice.apply(&outcome).unwrap();
-            assert!(topic_of(&line) == topic, "{line}");
-            if topic == Topic::Setback {
-                let brief = setback_in_brief(&line);
-                assert!(
-                    !brief.contains("deliver") && !brief.contains("inbox"),
-                    "{brief}"
-                );
-            }
-        }
     }
 }

@@ -1,9 +1,8 @@
 //! Who is told: finding a seat when a watch is armed, and finding it again when it has moved.
 
 pub mod environment;
-pub mod owed;
-pub mod reopened;
-pub mod reseat;
+pub mod moves;
+pub mod reconcile;
 pub mod resolve;
 pub mod scope;
 pub mod sender;

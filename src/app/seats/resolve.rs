@@ -61,8 +61,8 @@ pub fn resolve(
         profiles,
     };
     let (seat, warning) = resolver.resolve()?;
-    let is_own = caller.place.has_seat() && caller.place.is_at(&seat);
-    let own_agent = caller.place.agent.filter(|_| caller.place.is_at(&seat));
+    let is_own = caller.place.has_seat() && caller.is_at(&seat);
+    let own_agent = caller.place.agent.filter(|_| caller.is_at(&seat));
     Ok(ResolvedSeat {
         seat,
         is_own,
@@ -225,7 +225,7 @@ impl Resolver<'_> {
             Occupant::Agent(_) | Occupant::Shell => true,
             Occupant::OwnJob(_) => terminal::is_in_line_mode(pane),
             // In the caller's own pane, the job in the foreground is this very command.
-            Occupant::Other(_) => is_own,
+            Occupant::ShellCommand(_) | Occupant::Other(_) => is_own,
             Occupant::Dead => false,
         };
         if can_be_told || self.has_sender {

@@ -1,7 +1,7 @@
 //! Which seats an operation covers.
 
 use crate::agents::identify::caller::Caller;
-use crate::domain::seat::{Place, Seat, Tab};
+use crate::domain::seat::{Place, Seat};
 use crate::sys::os::process;
 
 pub enum Scope {
@@ -33,22 +33,8 @@ impl Scope {
     pub fn covers(&self, seat: &Seat) -> bool {
         match self {
             Self::AllSeats => true,
-            Self::Seat(place) => place.is_at(seat),
+            Self::Seat(place) => place.is_at(seat, process::is_alive),
             Self::Called(word) => seat.is_called(word),
         }
     }
-}
-
-/// Whether a seat is this agent's, and not that of another agent that is still running.
-pub fn is_seat_of(agent: &Place, seat: &Seat) -> bool {
-    let armed_by = seat.agent_process();
-    // A conversation that was cleared goes on under a new id, in the same process.
-    let is_same_process = armed_by.is_some() && armed_by == agent.agent && agent.tab.is_none();
-    if is_same_process || agent.is_in_conversation_of(seat) {
-        return true;
-    }
-    // What is sent to the pane is for the conversation on the screen.
-    agent.tab != Some(Tab::Hidden)
-        && agent.is_in_pane_of(seat)
-        && !armed_by.is_some_and(process::is_alive)
 }

@@ -30,7 +30,7 @@ pub fn choose_sender(
     if choice == "builtin" {
         return Ok(None);
     }
-    match find_sender(ctx, caller, choice) {
+    match find_sender(caller, choice) {
         Some(program) => Ok(Some(program)),
         None => refuse!(
             "the sender `{choice}`, from {origin}, is not an executable file; \
@@ -39,12 +39,8 @@ pub fn choose_sender(
     }
 }
 
-fn find_sender(ctx: &Context, caller: &Caller, choice: &str) -> Option<PathBuf> {
-    let path = match choice.strip_prefix("~/") {
-        Some(in_home) => ctx.paths.home.join(in_home),
-        None => choice.into(),
-    };
-    if let Ok(path) = caller.absolute(path)
+fn find_sender(caller: &Caller, choice: &str) -> Option<PathBuf> {
+    if let Ok(path) = caller.absolute(choice)
         && is_executable(&path)
     {
         return Some(path);

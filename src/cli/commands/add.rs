@@ -50,9 +50,9 @@ pub struct Add {
     /// An encoding other than UTF-8 or BOM-marked UTF-16, like latin1 or shift_jis
     #[arg(long, value_name = "LABEL")]
     encoding: Option<String>,
-    /// The deadline: seconds, or like 90s, 5m, 1h30m. At most 30 days
-    #[arg(long, value_name = "D", default_value = "24h", value_parser = parse_duration)]
-    timeout: Duration,
+    /// The deadline: seconds, or like 90s, 5m, 1h30m. At most 30 days [default: 24h]
+    #[arg(long, value_name = "D",  value_parser = parse_duration)]
+    timeout: Option<Duration>,
     #[command(flatten)]
     arming: ArmingOptions,
 }

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use crate::app::lifecycle::stop::{self, Clearing, Stopper};
+use crate::app::lifecycle::stop::{self, Clearing};
 use crate::app::{Context, Result};
 use crate::cli::options::seat_or_all;
 use crate::cli::{describe, output};
@@ -28,10 +28,7 @@ impl Clear {
             Some(_) => Clearing::AllWatches,
             None => Clearing::EndedWatches,
         };
-        let stopper = Stopper {
-            caller: &ctx.caller(),
-            quiet: self.quiet,
-        };
+        let stopper = ctx.caller().stopper().quietly_if(self.quiet);
         let count = stop::clear(ctx, &stopper, &seat_or_all(ctx, self.all_seats), clearing)?;
         output::print_line(describe::cleared(count))?;
         Ok(ExitCode::SUCCESS)

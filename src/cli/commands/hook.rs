@@ -96,9 +96,9 @@ fn print_news(call: &HookCall) -> Result<()> {
     let prompt = call.input.prompt.as_deref().unwrap_or_default();
     let mut hidden_wakes = Vec::new();
     if dialect.hides(prompt) {
-        hidden_wakes = hook::wakes_in(ctx, &caller.place, prompt)?;
+        hidden_wakes = hook::wakes_in(ctx, caller, prompt)?;
     }
-    let news = hook::start_turn(ctx, &caller.place, prompt)?;
+    let news = hook::start_turn(ctx, caller, prompt)?;
     let text = news.as_ref().map(|news| news.text.as_str());
     let mut output = text.map(|text| dialect.output_with(text));
     if !hidden_wakes.is_empty() {

@@ -10,7 +10,7 @@ use crate::app::seats::scope::Scope;
 use crate::app::{Context, Result};
 use crate::cli::json::NoticeJson;
 use crate::cli::{completion, describe, output};
-use crate::domain::notice::Notice;
+use crate::domain::notice::delivery::Notice;
 use crate::domain::time::parse_duration;
 use crate::sys::os::clock;
 
@@ -80,7 +80,7 @@ impl Inbox {
         if self.all_seats {
             line = format!("{}  {line}", notice.address.seat);
         }
-        let posted_at = notice.delivery.posted_at;
+        let posted_at = notice.posted_at;
         if stdout().is_terminal() || clock::wall().since(posted_at) >= OLD_AFTER {
             line += &format!(" (from {})", describe::time_and_age(posted_at));
         }

@@ -7,6 +7,7 @@ use crate::app::{Context, Result};
 use crate::cli::{completion, output};
 use crate::domain::name::Name;
 use crate::domain::text::counted;
+use crate::domain::watch::Kind;
 
 /// Arm stale condition and file watches again, to their old deadline, as after a reboot
 #[derive(Args)]
@@ -26,10 +27,16 @@ impl Resume {
         for name in &self.names {
             let watch = ctx.watch_named(name)?;
             if watch.state.has_ended() && results.iter().all(|(resumed, _)| resumed != name) {
-                output::print_error(format!(
-                    "{name} has ended ({}); `agent-watch rearm {name}` arms an ended watch again",
-                    watch.state
-                ));
+                let remedy = match watch.spec.kind() {
+                    Kind::Command | Kind::Job => {
+                        "a command is never run a second time, so arm it anew".into()
+                    }
+                    Kind::Message => "it stands for messages, and is no watch".into(),
+                    Kind::Condition | Kind::File => {
+                        format!("`agent-watch rearm {name}` arms an ended watch again")
+                    }
+                };
+                output::print_error(format!("{name} has ended ({}); {remedy}", watch.state));
             }
         }
         let mut failures = 0;

@@ -5,7 +5,6 @@ use clap::Args;
 
 use super::wait::wait_and_print;
 use crate::app::arm::job::JobRequest;
-use crate::app::arm::lines::{LinesRequest, OriginRequest};
 use crate::app::arm::{self, Subject};
 use crate::app::readers::wait::WaitRequest;
 use crate::app::{Context, Result};
@@ -35,25 +34,20 @@ pub struct Run {
     /// Give the job pipes and no input, in place of a pty
     #[arg(long)]
     no_pty: bool,
-    /// End the job after this long: seconds, or like 90s, 5m, 1h30m. At most 30 days
-    #[arg(long, value_name = "D", default_value = "24h", value_parser = parse_duration)]
-    timeout: Duration,
+    /// End the job after this long: seconds, or like 90s, 5m, 1h30m. At most 30 days [default: 24h]
+    #[arg(long, value_name = "D",  value_parser = parse_duration)]
+    timeout: Option<Duration>,
     #[command(flatten)]
     arming: ArmingOptions,
 }
 
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
-        let subject = Subject::Lines(LinesRequest {
-            origin: OriginRequest::Job(JobRequest {
-                words: self.words,
-                ready: self.ready,
-                pty: !self.no_pty,
-            }),
+        let subject = Subject::Job(JobRequest {
+            words: self.words,
+            ready: self.ready,
             matching: self.matching.into(),
-            encoding: None,
-            wake: Some(true),
-            once: false,
+            pty: !self.no_pty,
         });
         if !self.wait {
             return self.arming.arm(subject, self.timeout);

@@ -20,7 +20,7 @@ pub struct Send {
     /// The message, of at most 4 KiB
     text: String,
     /// A label for the receiver: actionable, reaction, human, digest or terminal-log
-    #[arg(long, value_name = "C", default_value = "actionable", value_parser = parse_word::<Class>)]
+    #[arg(long, value_name = "C", default_value_t, value_parser = parse_word::<Class>)]
     class: Class,
     /// Return when it has been handed over, and exit 1 if it was not
     #[arg(long)]

@@ -15,7 +15,7 @@ use crate::domain::checks::condition::Check;
 use crate::domain::checks::finding::Verdict;
 use crate::domain::checks::port::PortCheck;
 use crate::domain::checks::shell::any_pending_code;
-use crate::domain::time::{HOUR, format_duration, parse_duration};
+use crate::domain::time::{format_duration, parse_duration};
 use crate::roles::trial::{self, Trial};
 
 /// These have no interval.
@@ -141,20 +141,20 @@ struct ProbeOptions {
     #[arg(long, value_name = "CODES", value_delimiter = ',')]
     #[arg(value_parser = value_parser!(u8).range(1..), conflicts_with_all = NO_SHELL)]
     fail: Vec<u8>,
-    /// How many broken probes in a row are still pending
-    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with_all = UNPOLLED)]
-    tolerate: u32,
-    /// Met only after this many good probes in a row
-    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with_all = UNPOLLED)]
+    /// How many broken probes in a row are still pending [default: 0]
+    #[arg(long, value_name = "N",  conflicts_with_all = UNPOLLED)]
+    tolerate: Option<u32>,
+    /// Met only after this many good probes in a row [default: 1]
+    #[arg(long, value_name = "N",  conflicts_with_all = UNPOLLED)]
     #[arg(value_parser = value_parser!(u32).range(1..), conflicts_with = "on_change")]
-    stable: u32,
-    /// Kill a probe that takes longer, with all its children
-    #[arg(long, value_name = "D", default_value = "60", value_parser = parse_duration)]
+    stable: Option<u32>,
+    /// Kill a probe that takes longer, with all its children [default: 60]
+    #[arg(long, value_name = "D",  value_parser = parse_duration)]
     #[arg(conflicts_with_all = UNPOLLED)]
-    probe_timeout: Duration,
-    /// How many killed probes in a row are tolerated
-    #[arg(long, value_name = "N", default_value_t = 2, conflicts_with_all = UNPOLLED)]
-    retries: u32,
+    probe_timeout: Option<Duration>,
+    /// How many killed probes in a row are tolerated [default: 2]
+    #[arg(long, value_name = "N",  conflicts_with_all = UNPOLLED)]
+    retries: Option<u32>,
     /// Met when the command's stdout differs from the last good probe's
     #[arg(long, conflicts_with_all = NO_SHELL)]
     on_change: bool,
@@ -198,7 +198,7 @@ impl Start {
                 written: self.written,
             }
         };
-        self.arming.arm(subject, self.timeout.unwrap_or(HOUR))
+        self.arming.arm(subject, self.timeout)
     }
 
     /// Returns `None` for the events, which need no check.

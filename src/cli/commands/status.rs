@@ -12,7 +12,7 @@ use crate::cli::json::{ConcernJson, NoticeJson, WatchJson};
 use crate::cli::options::LookOptions;
 use crate::cli::{completion, describe, exit, output};
 use crate::domain::name::Name;
-use crate::domain::notice::{Notice, Stage};
+use crate::domain::notice::delivery::Notice;
 use crate::domain::text::{counted, printable};
 use crate::domain::time::format_duration;
 use crate::domain::watch::Watch;
@@ -175,7 +175,7 @@ fn health_lines(report: &HealthReport) -> Vec<String> {
             "held: {} for {}: {reason} (from {})",
             notice.watch,
             notice.address.seat,
-            describe::time_and_age(notice.delivery.posted_at)
+            describe::time_and_age(notice.posted_at)
         ));
     }
     lines.extend(report.undelivered.iter().map(undelivered_line));
@@ -211,7 +211,7 @@ fn undelivered_line(notice: &Notice) -> String {
     format!(
         "undelivered: {name} for {}: {reason}; {remedy} (from {})",
         notice.address.seat,
-        describe::time_and_age(notice.delivery.posted_at)
+        describe::time_and_age(notice.posted_at)
     )
 }
 
@@ -232,9 +232,14 @@ fn detail_lines(status: &WatchStatus) -> Vec<String> {
         fields.add("folder", job.cwd.display());
         fields.add("log", job.log.display());
     } else if let Some(lines) = spec.lines() {
-        let excludes: Vec<String> = lines.excludes.iter().map(ToString::to_string).collect();
+        let excludes: Vec<String> = lines
+            .search
+            .excludes
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         fields.add("excludes", excludes.join(" "));
-        fields.add("wakes", if lines.wake { "yes" } else { "no" });
+        fields.add("wakes", if lines.search.wake { "yes" } else { "no" });
     }
     if let Some(interval) = spec.interval() {
         fields.add("interval", format_duration(interval));
@@ -272,7 +277,7 @@ fn detail_lines(status: &WatchStatus) -> Vec<String> {
     }
     fields.add("output", &progress.checks.last_output);
     for notice in &report.notices {
-        let label = if notice.stage == Stage::Pending {
+        let label = if notice.stage.is_pending() {
             "held"
         } else {
             "unread"

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use crate::app::lifecycle::stop::{self, Stopper};
+use crate::app::lifecycle::stop;
 use crate::app::{Context, Result};
 use crate::cli::{completion, describe, output};
 use crate::domain::name::Name;
@@ -21,10 +21,7 @@ pub struct Stop {
 
 impl Stop {
     pub fn run(self, ctx: &Context) -> Result<ExitCode> {
-        let stopper = Stopper {
-            caller: &ctx.caller(),
-            quiet: self.quiet,
-        };
+        let stopper = ctx.caller().stopper().quietly_if(self.quiet);
         let stopped = stop::stop(ctx, &stopper, &self.names)?;
         output::print_lines(stopped.iter().map(describe::stopped))?;
         Ok(ExitCode::SUCCESS)

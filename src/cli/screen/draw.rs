@@ -9,7 +9,7 @@ use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row, Table};
 use super::state::{Page, Screen};
 use crate::app::report::list::WatchReport;
 use crate::cli::describe;
-use crate::domain::ending::State;
+use crate::domain::state::State;
 use crate::domain::text::{clip, counted, one_line};
 use crate::domain::watch::Kind;
 use crate::sys::os::variables::variable;

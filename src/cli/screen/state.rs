@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::widgets::TableState;
 
-use crate::app::lifecycle::stop::{self, Clearing, Stopper};
+use crate::app::lifecycle::stop::{self, Clearing};
 use crate::app::lifecycle::sweep::Mode;
 use crate::app::report::attention::{self, Concern};
 use crate::app::report::history;
@@ -14,8 +14,8 @@ use crate::app::report::timeline::DEFAULT_SPAN;
 use crate::app::seats::scope::Scope;
 use crate::app::{Context, Result};
 use crate::cli::describe;
-use crate::domain::ending::State;
 use crate::domain::name::Name;
+use crate::domain::state::State;
 use crate::domain::text::one_line;
 use crate::store::LineKind;
 use crate::sys::os::clock;
@@ -196,7 +196,7 @@ impl Screen {
         let Some(WatchReport { watch, .. }) = self.selected() else {
             return Ok(Vec::new());
         };
-        if watch.spec.lines().is_none() {
+        if watch.spec.search().is_none() {
             return Ok(history::log(ctx, &watch.name)?
                 .iter()
                 .map(describe::log_entry)
@@ -238,20 +238,14 @@ fn rows_down(key: KeyCode) -> isize {
 
 fn stop_watch(name: Name) -> Result<String> {
     let ctx = Context::open_for_changes()?;
-    let stopper = Stopper {
-        caller: &ctx.caller(),
-        quiet: false,
-    };
+    let stopper = ctx.caller().stopper();
     let stopped = stop::stop(&ctx, &stopper, &[name])?;
     Ok(stopped.iter().map(describe::stopped).collect())
 }
 
 fn clear_ended() -> Result<String> {
     let ctx = Context::open_for_changes()?;
-    let stopper = Stopper {
-        caller: &ctx.caller(),
-        quiet: false,
-    };
+    let stopper = ctx.caller().stopper();
     let count = stop::clear(&ctx, &stopper, &Scope::AllSeats, Clearing::EndedWatches)?;
     Ok(describe::cleared(count))
 }

@@ -1,6 +1,7 @@
 //! A condition: a check, and the schedule on which it runs.
 
 use std::fmt;
+use std::mem::discriminant;
 use std::time::Duration;
 
 use super::finding::Memory;
@@ -53,6 +54,25 @@ pub struct CheckHistory {
     pub memory: Memory,
     /// Someone has asked for a check that starts after now.
     pub poked: bool,
+}
+
+impl Check {
+    pub fn has_subject_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Shell(one), Self::Shell(other)) => {
+                one.command == other.command && one.cwd == other.cwd
+            }
+            (Self::Port(one), Self::Port(other)) => one == other,
+            (Self::Reminder(_), Self::Reminder(_)) => true,
+            (Self::Peer(one), Self::Peer(other)) => {
+                one.seat.key() == other.seat.key() && one.wants_idle == other.wants_idle
+            }
+            (Self::Github(one), Self::Github(other)) => {
+                one.pull == other.pull && discriminant(&one.awaited) == discriminant(&other.awaited)
+            }
+            _ => false,
+        }
+    }
 }
 
 impl fmt::Display for Check {

@@ -29,6 +29,8 @@ pub struct Finding {
     pub evidence: Vec<String>,
     /// What the next run of the check is given.
     pub memory: Memory,
+    /// Nothing more can come of the check, so even a watch that repeats ends.
+    pub is_final: bool,
 }
 
 impl Finding {
@@ -47,6 +49,7 @@ impl Finding {
             rc,
             evidence: Vec::new(),
             memory: Memory::default(),
+            is_final: false,
         }
     }
 

@@ -46,7 +46,10 @@ impl PeerCheck {
         };
         let text = format!("the agent in {} {what}", self.seat);
         match self.time_to_confirm(confirmed) {
-            Some(_) => Finding::new(Verdict::Met, text),
+            Some(_) => Finding {
+                is_final: confirmed == PeerState::Gone,
+                ..Finding::new(Verdict::Met, text)
+            },
             None => Finding::new(Verdict::Pending, format!("pending: {text}")),
         }
     }

@@ -78,6 +78,7 @@ impl ShellCheck {
             output,
             evidence,
             memory,
+            is_final: false,
         }
     }
 

@@ -4,7 +4,7 @@ use super::Job;
 use super::explain::Explainer;
 use crate::domain::lines::collector::Collector;
 use crate::domain::lines::framer::{LineSink, Sink};
-use crate::domain::lines::source::{Lines, Reported};
+use crate::domain::lines::source::{Reported, Search};
 
 pub struct JobLines {
     explainer: Explainer,
@@ -16,14 +16,14 @@ pub struct JobLines {
 }
 
 impl JobLines {
-    pub fn new(job: &Job, lines: &Lines) -> Result<Self, String> {
+    pub fn new(job: &Job) -> Result<Self, String> {
         let mut ready = None;
         if job.ready.is_some() {
-            let mut collector = Collector::new(&Lines {
+            let mut collector = Collector::new(&Search {
                 pattern: job.ready.clone(),
                 excludes: Vec::new(),
                 once: true,
-                ..lines.clone()
+                ..job.search.clone()
             })?;
             collector.keeps_tail = false;
             ready = Some(collector);
@@ -34,6 +34,11 @@ impl JobLines {
             ready,
             ready_reported: Reported::default(),
         })
+    }
+
+    /// A sink that shows each line to this first.
+    pub fn before<'a>(&'a mut self, next: Sink<'a>) -> Tap<'a> {
+        Tap { job: self, next }
     }
 
     pub fn has_ready_line(&self) -> bool {
@@ -63,34 +68,31 @@ impl JobLines {
     }
 }
 
-/// Shows each line to a job's [`JobLines`], if there is a job, and passes it on.
+/// Shows each line to a job's [`JobLines`], and passes it on.
 pub struct Tap<'a> {
-    pub job: Option<&'a mut JobLines>,
-    pub next: Sink<'a>,
+    job: &'a mut JobLines,
+    next: Sink<'a>,
 }
 
 impl LineSink for Tap<'_> {
     fn add_block(&mut self, block: &str) {
-        if let Some(job) = &mut self.job {
-            job.settle_growing_line();
-            job.explainer.add(block);
-            if let Some(ready) = &mut job.ready {
-                ready.add_block(block);
-            }
+        self.job.settle_growing_line();
+        self.job.explainer.add(block);
+        if let Some(ready) = &mut self.job.ready {
+            ready.add_block(block);
         }
         self.next.add_block(block);
     }
 
     fn add_growing_line(&mut self, line: &str, reported: &mut Reported) {
-        if let Some(job) = &mut self.job {
-            if !reported.counted {
-                job.settle_growing_line();
-                job.ready_reported = Reported::default();
-            }
-            line.clone_into(&mut job.growing_line);
-            if let Some(ready) = &mut job.ready {
-                ready.add_growing_line(line, &mut job.ready_reported);
-            }
+        let job = &mut self.job;
+        if !reported.counted {
+            job.settle_growing_line();
+            job.ready_reported = Reported::default();
+        }
+        line.clone_into(&mut job.growing_line);
+        if let Some(ready) = &mut job.ready {
+            ready.add_growing_line(line, &mut job.ready_reported);
         }
         self.next.add_growing_line(line, reported);
     }

@@ -10,6 +10,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::lines::pattern::Pattern;
+use super::lines::source::Search;
 use super::text::{clip, one_line};
 
 const COMMAND_CHARS: usize = 200;
@@ -24,6 +25,7 @@ pub struct Job {
     pub ready: Option<Pattern>,
     pub log: PathBuf,
     pub max_log_bytes: u64,
+    pub search: Search,
 }
 
 impl Job {

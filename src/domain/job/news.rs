@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::Job;
-use crate::domain::ending::{Ending, State};
-use crate::domain::notice::content::Content;
+use crate::domain::ending::Ending;
+use crate::domain::event::NoticeKind;
+use crate::domain::notice::content::{Content, Wishes};
+use crate::domain::state::State;
 use crate::domain::text::counted;
 use crate::domain::text::quotation::{self, lines_of_passage};
 use crate::domain::time::format_duration;
-use crate::domain::watch::Spec;
 
 /// Matches get this much of an ending's wake. The rest is for the lines that explain the ending.
 const JOINED_BYTES: usize = 800;
@@ -41,9 +42,15 @@ pub enum Readiness {
     Told,
 }
 
+impl JobExit {
+    pub fn has_failed(&self) -> bool {
+        self.code != 0 || self.readiness == Readiness::Awaited
+    }
+}
+
 impl Job {
     /// The seat's `--message` goes with the news that it waits for: readiness, or else success.
-    pub fn ending(&self, spec: &Spec, exit: JobExit) -> Ending {
+    pub fn ending(&self, wishes: Wishes, exit: JobExit) -> Ending {
         let mut text = self.describe_exit(&exit);
         if exit.ran_out_of_memory {
             text += "; the kernel killed it, or a part of it, for lack of memory";
@@ -55,41 +62,41 @@ impl Job {
         if let Some(error) = &exit.log_error {
             text += &format!("; its log is incomplete ({error})");
         }
-        let has_failed = exit.code != 0 || exit.readiness == Readiness::Awaited;
-        let note = if has_failed {
-            spec.otherwise.as_deref()
+        let note = if exit.has_failed() {
+            wishes.otherwise
         } else if exit.readiness == Readiness::Told {
             None
         } else {
-            spec.own_message()
+            wishes.message
         };
         let state = if exit.code == 0 {
             State::Met
         } else {
             State::Failed
         };
-        let notice = Content::new(spec.class, self.with_log(&text)).noting(note);
+        let notice = Content::new(wishes.class, self.with_log(&text)).noting(note);
         Ending::telling(state, notice.quoting(exit.quotes))
     }
 
-    pub fn ready_notice(&self, spec: &Spec, passage: &str, took: Duration) -> Content {
+    pub fn ready_notice(&self, wishes: Wishes, passage: &str, took: Duration) -> Content {
         let text = format!(
             "job ready after {}: {} goes on",
             format_duration(took),
             self.quoted()
         );
-        Content::new(spec.class, self.with_log(&text))
-            .noting(spec.own_message())
+        Content::new(wishes.class, self.with_log(&text))
+            .noting(wishes.message)
             .quoting(lines_of_passage(passage))
+            .of_kind(NoticeKind::JobReady)
     }
 
-    pub fn question_notice(&self, spec: &Spec, line: String) -> Content {
+    pub fn question_notice(&self, wishes: Wishes, line: String) -> Content {
         let text = format!(
             "job waits for input, which nobody can give it: {}. Stop it, and run it again in a \
              way that asks nothing",
             self.quoted()
         );
-        Content::new(spec.class, self.with_log(&text)).quoting(vec![line])
+        Content::new(wishes.class, self.with_log(&text)).quoting(vec![line])
     }
 
     fn describe_exit(&self, exit: &JobExit) -> String {
@@ -145,8 +152,8 @@ pub fn waits_for_input(line: &str, is_listening: bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::testing::{job, lines_of, watch};
-    use crate::domain::watch::Source;
+    use crate::domain::notice::content::Class;
+    use crate::domain::testing::job;
 
     #[test]
     fn a_question_is_told_from_a_show_of_progress() {
@@ -169,9 +176,11 @@ mod tests {
 
     #[test]
     fn only_the_news_that_was_waited_for_has_the_message() {
-        let mut spec = watch(Source::Lines(lines_of("log"))).spec;
-        spec.message = "GOOD".into();
-        spec.otherwise = Some("BAD".into());
+        let wishes = Wishes {
+            class: Class::Actionable,
+            message: Some("GOOD"),
+            otherwise: Some("BAD"),
+        };
         let cases = [
             (0, Readiness::NotAsked, "(note: GOOD)"),
             (1, Readiness::NotAsked, "(note: BAD)"),
@@ -186,7 +195,7 @@ mod tests {
                 readiness,
                 ..JobExit::default()
             };
-            let text = job(&["make"]).ending(&spec, exit).reason;
+            let text = job(&["make"]).ending(wishes, exit).reason;
             assert!(text.ends_with(end), "{text}");
         }
     }

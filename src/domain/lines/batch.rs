@@ -166,7 +166,7 @@ impl LineBatch {
 
 #[test]
 fn only_the_newest_lines_are_kept_but_all_are_counted() {
-    let mut limits = crate::domain::testing::lines_of("log").limits;
+    let mut limits = crate::domain::testing::search().limits;
     limits.max_matches = 2;
     limits.max_log_lines = 3;
     let mut batch = LineBatch::new(&limits);

@@ -8,7 +8,7 @@ use super::batch::LineBatch;
 use super::framer::LineSink;
 use super::matcher::Matcher;
 use super::passage::{LINE_CHARS, Passage};
-use super::source::{Lines, Reported};
+use super::source::{Reported, Search};
 use crate::domain::text::first_chars;
 
 /// No wake has room for more lines of context than this.
@@ -26,23 +26,23 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new(lines: &Lines) -> Result<Self, String> {
+    pub fn new(search: &Search) -> Result<Self, String> {
         let mut matcher = None;
-        if let Some(pattern) = &lines.pattern {
+        if let Some(pattern) = &search.pattern {
             matcher = Some(Matcher::new(
                 pattern,
-                &lines.excludes,
-                lines.limits.match_chars,
+                &search.excludes,
+                search.limits.match_chars,
             )?);
         }
         Ok(Self {
             matcher,
-            once: lines.once,
-            wakes: lines.wake,
-            context: lines.context.min(MAX_CONTEXT),
+            once: search.once,
+            wakes: search.wake,
+            context: search.context.min(MAX_CONTEXT),
             before: VecDeque::new(),
             keeps_tail: true,
-            batch: LineBatch::new(&lines.limits),
+            batch: LineBatch::new(&search.limits),
         })
     }
 
@@ -138,7 +138,7 @@ mod tests {
     use crate::domain::lines::passage::More;
     use crate::domain::lines::pattern::Pattern;
     use crate::domain::notice::content::MAX_SAMPLES;
-    use crate::domain::testing::{lines_of, seeded};
+    use crate::domain::testing::{search, seeded};
     use crate::domain::text::quotation::MAX_PASSAGE_BYTES;
 
     const TRACEBACK: &str = "ERROR in app\nTraceback (most recent call last):\n  \
@@ -157,13 +157,13 @@ mod tests {
     ];
 
     fn collect(text: &str, context: usize, once: bool, lines_in_a_block: usize) -> LineBatch {
-        let lines = Lines {
+        let search = Search {
             pattern: Some(Pattern::new("ERROR|Traceback", false)),
             context,
             once,
-            ..lines_of("log")
+            ..search()
         };
-        let mut collector = Collector::new(&lines).unwrap();
+        let mut collector = Collector::new(&search).unwrap();
         let text: Vec<&str> = text.split_inclusive('\n').collect();
         for block in text.chunks(lines_in_a_block) {
             collector.add_block(&block.concat());

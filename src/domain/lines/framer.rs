@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, ISO_2022_JP, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::source::{Lines, Reported};
+use super::source::{Reported, Search};
 use crate::domain::text::escapes::without_escapes;
 
 /// This much is read and searched at once. It stays in the processor's cache between passes.
@@ -49,11 +49,11 @@ pub struct Framer {
 }
 
 impl Framer {
-    pub fn of(lines: &Lines) -> Self {
-        let label = lines.encoding.as_deref().unwrap_or_default();
+    pub fn of(search: &Search) -> Self {
+        let label = search.encoding.as_deref().unwrap_or_default();
         Self::new(
             Encoding::for_label(label.as_bytes()),
-            lines.limits.match_chars,
+            search.limits.match_chars,
         )
     }
 

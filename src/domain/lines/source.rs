@@ -6,13 +6,22 @@ use std::time::Duration;
 
 use super::pattern::Pattern;
 use crate::domain::digest::Digest;
-use crate::domain::job::Job;
 use crate::domain::project::Project;
 use crate::domain::seat::ProcessId;
 
 #[derive(Clone, Debug)]
 pub struct Lines {
     pub origin: Origin,
+    pub search: Search,
+    /// The agent that armed the watch for itself. The watch ends when it quits.
+    pub owner: Option<ProcessId>,
+    /// With this, only files within its bounds are read.
+    pub project: Option<Project>,
+}
+
+/// What is news in the lines of a log, a command or a job.
+#[derive(Clone, Debug)]
+pub struct Search {
     pub pattern: Option<Pattern>,
     pub excludes: Vec<Pattern>,
     /// The name of the encoding, if the user gave one.
@@ -22,14 +31,10 @@ pub struct Lines {
     pub wake: bool,
     pub once: bool,
     pub stall: Option<Duration>,
-    /// The agent that armed the watch for itself. The watch ends when it quits.
-    pub owner: Option<ProcessId>,
     pub limits: LineLimits,
-    /// With this, only files within its bounds are read.
-    pub project: Option<Project>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     File(PathBuf),
     Command {
@@ -37,7 +42,6 @@ pub enum Origin {
         cwd: PathBuf,
         pty: bool,
     },
-    Job(Job),
 }
 
 /// The settings as they were at arming, so that a later edit cannot disturb a running watch.
@@ -82,13 +86,12 @@ pub struct Reported {
 
 impl fmt::Display for Lines {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(pattern) = &self.pattern {
+        if let Some(pattern) = &self.search.pattern {
             write!(f, "{pattern} in ")?;
         }
         match &self.origin {
             Origin::File(path) => path.display().fmt(f),
             Origin::Command { text, .. } => text.fmt(f),
-            Origin::Job(job) => job.fmt(f),
         }
     }
 }

@@ -2,13 +2,16 @@
 
 use strum::{Display, EnumString, VariantNames};
 
+use crate::domain::event::NoticeKind;
+
 /// A notice keeps at most this many of the matched lines that it stands for.
 pub const MAX_SAMPLES: usize = 20;
 
 /// A label for the receiver of a notice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Class {
+    #[default]
     Actionable,
     Reaction,
     Human,
@@ -17,8 +20,19 @@ pub enum Class {
     TerminalLog,
 }
 
+/// What a seat has asked to be told.
+#[derive(Clone, Copy)]
+pub struct Wishes<'a> {
+    pub class: Class,
+    /// Its own words for when that which it waits for has come.
+    pub message: Option<&'a str>,
+    /// Its own words for a timeout, a break or a failure.
+    pub otherwise: Option<&'a str>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Content {
+    pub kind: NoticeKind,
     pub class: Class,
     /// The seat's own words, or ours.
     pub text: String,
@@ -32,6 +46,7 @@ pub struct Content {
 impl Content {
     pub fn new(class: Class, text: impl Into<String>) -> Self {
         Self {
+            kind: NoticeKind::News,
             class,
             text: text.into(),
             output: Vec::new(),
@@ -42,6 +57,11 @@ impl Content {
     /// News about the watch itself.
     pub fn note(text: impl Into<String>) -> Self {
         Self::new(Class::TerminalLog, text)
+    }
+
+    pub fn of_kind(mut self, kind: NoticeKind) -> Self {
+        self.kind = kind;
+        self
     }
 
     pub fn followed_by(mut self, text: &str) -> Self {

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::content::{Class, Content};
-use super::plain_reader::defuse;
-use super::{Notice, Stage};
+use super::delivery::Notice;
+use super::stage::Stage;
 use crate::domain::text::quotation::{leading_lines, quote_all, share_room};
-use crate::domain::text::{clip, counted, one_line, printable};
+use crate::domain::text::{clip, counted, defuse, one_line, printable};
 use crate::domain::time::format_duration;
 
 /// An agent may take a paste of 4 KB for an attachment, and not for the user's words.
@@ -61,7 +61,7 @@ impl Notice {
     /// The text for the log and the inbox, with every line or match that the notice kept.
     pub fn full_text(&self) -> String {
         let mut text = self.body(&self.all_output());
-        if self.stage == Stage::Unknown {
+        if matches!(self.stage, Stage::Unknown(_)) {
             text.push_str(" (delivery unknown: you may have seen this)");
         }
         text
@@ -83,7 +83,7 @@ impl Notice {
 
     /// What follows the text of a notice that goes out late.
     pub fn age_remark(&self) -> String {
-        match self.delivery.age {
+        match self.age {
             Some(age) => format!(" (late: this is from {} ago)", format_duration(age)),
             None => String::new(),
         }
@@ -147,8 +147,8 @@ impl Notice {
         } else if quoted != output {
             parts.push(format!("(output in: agent-watch log {name})"));
         }
-        if self.delivery.dropped > 0 {
-            let count = counted(self.delivery.dropped, "earlier notice", "earlier notices");
+        if self.dropped > 0 {
+            let count = counted(self.dropped, "earlier notice", "earlier notices");
             parts.push(format!("({count} dropped unread)"));
         }
         parts.join(" ")
@@ -337,7 +337,7 @@ mod tests {
                 for notice in notices.clone() {
                     prop_assert_eq!(carried_by(&message, &[notice]).len(), 1);
                 }
-                prop_assert!(asks_nothing(&wake_message(&notices, Wording::Defused)));
+                prop_assert!(asks_nothing(&wake_message(&notices, Wording::Defused), &[]));
             }
         }
 }

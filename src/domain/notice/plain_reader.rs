@@ -1,26 +1,38 @@
 //! What may be typed at a program that reads lines, when nothing else is known of it.
 
 use super::content::Class;
+use super::delivery::Notice;
+use super::message::Wording;
 use crate::domain::name::Name;
-
-const SHELL_CHARACTERS: &str = ";&|<>()$`\\\"'*?[]{}~!#";
-
-/// The text with a blank for each character that a shell acts on.
-pub fn defuse(text: &str) -> String {
-    text.replace(|c: char| SHELL_CHARACTERS.contains(c), " ")
-}
+use crate::domain::text::defuse;
 
 /// Whether a screen shows that its program has asked nothing: it is empty, or ends with a notice
 /// that was typed earlier. Wrapped rows must have been joined.
-pub fn asks_nothing(screen: &str) -> bool {
-    match screen.trim_end().lines().next_back() {
-        Some(last_line) => is_typed_notice(last_line),
-        None => true,
-    }
+pub fn asks_nothing(screen: &str, delivered: &[Notice]) -> bool {
+    let Some(last_line) = screen.trim_end().lines().next_back() else {
+        return true;
+    };
+    // The first release typed a notice as it was, with the characters that are defused now.
+    let is_all_of =
+        |notice: &Notice| last_line.ends_with(notice.wake_line(Wording::OwnWords).trim_end());
+    is_defused_notice(last_line)
+        || (last_line.starts_with("[watch:") && delivered.iter().any(is_all_of))
 }
 
 /// A question that only repeats a notice has characters that `defuse` would have removed.
-fn is_typed_notice(line: &str) -> bool {
+fn is_defused_notice(line: &str) -> bool {
+    // Once its record is gone, a notice of the first release is known by this pointer alone.
+    let mut line = line.to_owned();
+    for pointer in [
+        "(output in: agent-watch log ",
+        "(clipped; see: agent-watch log ",
+    ] {
+        while let Some((before, rest)) = line.split_once(pointer)
+            && let Some((name, after)) = rest.split_once(')')
+        {
+            line = format!("{before}{name}{after}");
+        }
+    }
     let is_ours = |word: &str| is_heading(word) || is_class(word) || defuse(word) == word;
     let mut words = line.split(' ');
     words.next().is_some_and(is_heading) && words.all(is_ours)
@@ -48,16 +60,18 @@ mod tests {
             "",
             "\n\n",
             "hello\n[watch:a] go on [watch:b] [digest] done  \n\n",
+            "[watch:a] x (output in: agent-watch log a)\n",
         ] {
-            assert!(asks_nothing(screen), "{screen:?}");
+            assert!(asks_nothing(screen, &[]), "{screen:?}");
         }
         for screen in [
             "Delete all\n",
             "[watch:a] m\nSure\n",
             "[watch:a] m: delete it? [y/N]\n",
             "got [watch:a] m\n",
+            "[watch:a] x (output in: agent-watch log a) (y/n)\n",
         ] {
-            assert!(!asks_nothing(screen), "{screen:?}");
+            assert!(!asks_nothing(screen, &[]), "{screen:?}");
         }
     }
 }

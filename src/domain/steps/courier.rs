@@ -2,13 +2,10 @@
 
 use std::time::Duration;
 
-use crate::domain::notice::{Notice, NoticeId, Outcome, Stage};
+use crate::domain::notice::delivery::{NoticeId, STEADY_TIME};
+use crate::domain::notice::stage::Outcome;
 use crate::domain::time::{AwakeTime, DAY, MINUTE, Now, WallTime};
 
-/// A prompt can look free for a moment between two screens, so it must stay free for this long.
-pub const STEADY_TIME: Duration = Duration::from_millis(300);
-/// A wake without keystrokes gets this long to start its turn, unless its receipt comes first.
-pub const TURN_START_TIMEOUT: Duration = Duration::from_secs(3);
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 /// Each look runs tmux, so a hold that has lasted this long is looked at less often.
 pub const SLOW_LOOKS_AFTER: Duration = Duration::from_secs(20);
@@ -81,7 +78,7 @@ impl CourierState {
         self.note_screen_change();
         if will_retry {
             let pause = match outcome {
-                Outcome::Held(_) => LOOK_INTERVAL,
+                Outcome::Held(_) | Outcome::HeldByAgent(_) => LOOK_INTERVAL,
                 _ => RETRY_INTERVAL,
             };
             self.retry_at = now + pause;
@@ -131,13 +128,6 @@ fn look_interval(held_for: Duration) -> Duration {
         return LOOK_INTERVAL;
     }
     SLOW_LOOK_INTERVAL
-}
-
-/// Whether a delivered notice may be starting a turn that the agent's screen does not show yet.
-pub fn is_starting_turn(notice: &Notice, now: WallTime) -> bool {
-    let left = now.until(notice.delivery.turn_shows_at);
-    // More than the whole timeout can be left only if the clock has been set back.
-    notice.stage == Stage::Delivered && !left.is_zero() && left <= TURN_START_TIMEOUT
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::domain::lines::batch::Sampling;
 use crate::domain::lines::passage::More;
 use crate::domain::lines::shapes::Shapes;
-use crate::domain::lines::source::{Lines, Origin};
+use crate::domain::lines::source::Search;
 use crate::domain::time::{AwakeTime, MINUTE, Now, SECOND, WallTime};
 
 /// The least time between two commits, if there are matches and the source has paused.
@@ -156,19 +156,16 @@ pub struct FollowerState {
 
 impl FollowerState {
     /// A follower that resumes a watch may find `earlier_matches` that have not woken anyone yet.
-    pub fn new(lines: &Lines, earlier_matches: u64, now: AwakeTime) -> Self {
+    pub fn new(search: &Search, earlier_matches: u64, now: AwakeTime) -> Self {
         let mut burst = None;
-        if lines.wake && earlier_matches > 0 {
+        if search.wake && earlier_matches > 0 {
             burst = Some(Burst::starting(now));
         }
         Self {
-            wakes: lines.wake,
-            wake_delay: match lines.origin {
-                Origin::Job(_) => JOB_WAKE_DELAY,
-                _ => Duration::ZERO,
-            },
-            cooldown: lines.limits.cooldown,
-            stall: lines.stall,
+            wakes: search.wake,
+            wake_delay: Duration::ZERO,
+            cooldown: search.limits.cooldown,
+            stall: search.stall,
             burst,
             shapes: Shapes::default(),
             told: Told::default(),
@@ -180,6 +177,13 @@ impl FollowerState {
             seat_missing_since: None,
             unfinished_line_due: None,
             access: Access::Readable,
+        }
+    }
+
+    pub fn for_job(self) -> Self {
+        Self {
+            wake_delay: JOB_WAKE_DELAY,
+            ..self
         }
     }
 
@@ -361,19 +365,19 @@ impl FollowerState {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::testing::{after_millis, lines_of};
+    use crate::domain::testing::{after_millis, search};
 
     fn at(millis: u64) -> AwakeTime {
         after_millis(millis).awake
     }
 
     fn follower(stall: Option<Duration>) -> FollowerState {
-        let lines = Lines {
+        let search = Search {
             wake: true,
             stall,
-            ..lines_of("log")
+            ..search()
         };
-        FollowerState::new(&lines, 0, at(0))
+        FollowerState::new(&search, 0, at(0))
     }
 
     fn commit(follower: &mut FollowerState, woke_at: Option<WallTime>, millis: u64) -> Commit {

@@ -4,4 +4,6 @@
 
 pub mod courier;
 pub mod follower;
+pub mod outcome;
+pub mod stop;
 pub mod tick;

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use crate::domain::checks::condition::{CheckHistory, Schedule};
 use crate::domain::checks::finding::{Finding, Verdict};
-use crate::domain::ending::{Ending, State};
+use crate::domain::ending::Ending;
 use crate::domain::notice::content::Content;
+use crate::domain::state::State;
 use crate::domain::text::clip_start;
 use crate::domain::time::{SECOND, WallTime, format_duration};
 use crate::domain::watch::{Spec, Watch};
@@ -162,7 +163,7 @@ fn met(watch: &Watch, schedule: &Schedule, finding: &Finding, is_last: bool) -> 
         Content::new(spec.class, &finding.reason)
     };
     let notice = notice.quoting(finding.evidence.clone());
-    if !schedule.repeat {
+    if !schedule.repeat || finding.is_final {
         Step::End(Ending::met(&finding.reason, notice))
     } else if is_last {
         Step::TellAndEnd(notice, watch.timeout_ending())
@@ -239,9 +240,9 @@ mod tests {
     use super::*;
     use crate::domain::checks::finding::Memory;
     use crate::domain::checks::shell::ShellRun;
+    use crate::domain::source::Source;
     use crate::domain::testing::{after, condition, shell_check, watch};
     use crate::domain::time::{HOUR, MINUTE};
-    use crate::domain::watch::Source;
 
     fn armed() -> (Watch, Schedule) {
         (watch(Source::Condition(condition())), condition().schedule)

@@ -2,10 +2,12 @@
 
 pub mod escapes;
 pub mod quotation;
+pub mod secrets;
 pub mod words;
 
 use self::escapes::without_escapes;
 
+const SHELL_CHARACTERS: &str = ";&|<>()$`\\\"'*?[]{}~!#";
 const PICTURE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 
 /// Whether a character drives a terminal, reorders text, or hides from a person but not from a model.
@@ -107,6 +109,11 @@ fn ends_with_picture(text: &str) -> bool {
 pub fn counted(count: u64, one: &str, many: &str) -> String {
     let noun = if count == 1 { one } else { many };
     format!("{count} {noun}")
+}
+
+/// The text with a blank for each character that a shell acts on.
+pub fn defuse(text: &str) -> String {
+    text.replace(|c: char| SHELL_CHARACTERS.contains(c), " ")
 }
 
 #[cfg(test)]

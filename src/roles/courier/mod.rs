@@ -1,12 +1,10 @@
 //! The one process per seat that hands its notices over, in order.
 //!
 //! It looks at the seat, holds the notices while anything is in the way, claims them, gives them to
-//! a [`Sender`], and records the outcome. It exits when nothing is pending.
+//! `sender`, and records the outcome. It exits when nothing is pending.
 
-pub mod at_once;
-mod builtin;
-mod external;
 mod paste;
+mod program;
 mod sender;
 
 use std::os::fd::AsFd;
@@ -14,20 +12,20 @@ use std::time::Duration;
 
 use signal_hook::consts::SIGCHLD;
 
-use self::builtin::Builtin;
-use self::external::External;
-use self::sender::Sender;
 use super::retry::retry;
 use crate::agents::identify::occupant::{Occupant, only_copies_input};
 use crate::agents::identify::snapshot::PaneSnapshot;
-use crate::agents::routes::choice::{Route, routes};
+use crate::agents::routes::choice::{Choice, Route, View};
+use crate::agents::routes::way::Way;
 use crate::app::outbox::claim::{self, Claim};
-use crate::app::seats::{owed, reopened, reseat};
+use crate::app::seats::reconcile::{Occasion, reconcile};
 use crate::app::{Context, Result};
-use crate::domain::ending::State;
-use crate::domain::notice::{Notice, Outcome, Stage};
-use crate::domain::seat::{Address, Seat};
-use crate::domain::steps::courier::{Action, CourierState, Event, is_starting_turn};
+use crate::domain::notice::delivery::Notice;
+use crate::domain::notice::message::count_in_one_wake;
+use crate::domain::notice::stage::{Outcome, Stage, StageName};
+use crate::domain::seat::Seat;
+use crate::domain::state::State;
+use crate::domain::steps::courier::{Action, CourierState, Event};
 use crate::domain::time::DAY;
 use crate::sys::os::signals::Signals;
 use crate::sys::os::{clock, process, reaper, wait};
@@ -95,7 +93,10 @@ struct Courier<'a> {
 
 impl Courier<'_> {
     fn pending(&self) -> Result<Vec<Notice>> {
-        Ok(self.ctx.store.notices_at(Stage::Pending, self.seat_key)?)
+        Ok(self
+            .ctx
+            .store
+            .notices_at(StageName::Pending, self.seat_key)?)
     }
 
     /// The records that were kept for their unread notices may go now.
@@ -128,27 +129,33 @@ impl Courier<'_> {
         if pending.is_empty() {
             return Ok(OTHER_ROUTE_PAUSE);
         }
-        let address = pending[0].address.clone();
-        let snapshot = match PaneSnapshot::take(&address, &ctx.profiles) {
-            Ok(snapshot) => snapshot,
-            Err(_) => {
-                // The pane may be gone because its session was restarted.
-                if reseat::move_to_new_session(ctx, &address)? {
-                    owed::send_to_seats_that_are_back(ctx)?;
-                    return Ok(Duration::ZERO);
-                }
-                // The sender meets the same error, and reports it.
-                None
-            }
-        };
-        let sender = sender_for(ctx, &address);
-        if let Some(snapshot) = &snapshot
-            && sender.types_at_prompt()
-            && self.is_new_job_starting(&pending[0], snapshot)?
+        let oldest = &pending[0];
+        let address = &oldest.address;
+        let way = ctx.routes().way_to(address);
+        if matches!(way.view, View::Lost(_)) && reconcile(ctx, Occasion::Missing(address))? {
+            return Ok(Duration::ZERO);
+        }
+        if let Some(snapshot) = &way.snapshot
+            && !address.has_external_route()
+            && self.is_new_job_starting(oldest, snapshot)?
         {
             return Ok(JOB_START_PAUSE);
         }
-        let event = self.event_for(&pending[0], snapshot.as_ref(), &*sender);
+        let event = match (&way.choice, &way.view) {
+            (Choice::Keep(outcome), _) if let Some(reason) = outcome.hold_reason() => {
+                Event::Blocked {
+                    reason: reason.into(),
+                    notice: oldest.id,
+                    posted_at: oldest.posted_at,
+                }
+            }
+            (Choice::Send(route), View::Agent { .. }) if *route != Route::External => {
+                Event::PromptFree {
+                    has_waiter: self.has_waiter(&address.seat),
+                }
+            }
+            _ => Event::NoPrompt,
+        };
         match self.state.step(event, clock::now()) {
             Action::HandOver => {
                 // One pane may have held several conversations, and a queue reaches only one.
@@ -157,7 +164,9 @@ impl Courier<'_> {
                         && notice.address.seat.conversation == address.seat.conversation
                 };
                 let count = pending.iter().take_while(has_same_route).count();
-                self.hand_over(&pending[..count], &*sender)
+                // An agent may serve one connection at a time, and the sender makes its own.
+                drop(way);
+                self.hand_over(&pending[..count])
             }
             Action::AwaitSteadyPrompt(pause) => Ok(pause),
             Action::Hold {
@@ -165,13 +174,13 @@ impl Courier<'_> {
                 show_in_status_line,
                 pause,
             } => {
-                if show_in_status_line && let Some(snapshot) = &snapshot {
+                if show_in_status_line && let Some(snapshot) = &way.snapshot {
                     snapshot.show_status_message(&format!(
                         "[watch:{}] has news, held as {reason}",
-                        pending[0].watch
+                        oldest.watch
                     ));
                 }
-                self.record_hold(&mut pending, reason)?;
+                self.record_hold(&pending, &way)?;
                 Ok(pause)
             }
             Action::Expire { reason } => {
@@ -199,33 +208,30 @@ impl Courier<'_> {
         }
         let armed_at = match self.ctx.store.watch(oldest.watch_id)? {
             Some(watch) => watch.spec.armed_at,
-            None => oldest.delivery.posted_at,
+            None => oldest.posted_at,
         };
         Ok(age < clock::wall().since(armed_at))
     }
 
-    fn event_for(
-        &self,
-        oldest: &Notice,
-        snapshot: Option<&PaneSnapshot>,
-        sender: &dyn Sender,
-    ) -> Event {
-        let Some(snapshot) = snapshot.filter(|snapshot| snapshot.prompt.is_some()) else {
-            return Event::NoPrompt;
+    fn record_hold(&self, pending: &[Notice], way: &Way) -> Result<()> {
+        let Choice::Keep(outcome) = &way.choice else {
+            return Ok(());
         };
-        if let Some(reason) = sender.obstacle(snapshot) {
-            return Event::Blocked {
-                reason,
-                notice: oldest.id,
-                posted_at: oldest.delivery.posted_at,
+        let is_recorded =
+            |notice: &Notice| notice.stage.reason().as_deref() == outcome.hold_reason();
+        if pending.iter().all(is_recorded) {
+            return Ok(());
+        }
+        if let (View::ShellAtWork(_), Some(snapshot)) = (&way.view, &way.snapshot) {
+            // The log need not have each command of a loop.
+            let Some(new) = pending.iter().find(|notice| notice.stage == Stage::NEW) else {
+                return Ok(());
             };
+            // A person may stay in an editor for hours, and is told at once.
+            sender::point_to_inbox(snapshot, new);
         }
-        if !sender.types_at_prompt() {
-            return Event::NoPrompt;
-        }
-        Event::PromptFree {
-            has_waiter: self.has_waiter(&oldest.address.seat),
-        }
+        claim::record_outcome(self.ctx, pending, outcome)?;
+        Ok(())
     }
 
     fn has_waiter(&self, seat: &Seat) -> bool {
@@ -235,33 +241,23 @@ impl Courier<'_> {
         }
     }
 
-    fn record_hold(&self, pending: &mut [Notice], reason: String) -> Result<()> {
-        if pending.iter().all(|notice| {
-            notice.delivery.saw_agent && notice.delivery.reason.as_ref() == Some(&reason)
-        }) {
-            return Ok(());
-        }
-        for notice in pending.iter_mut() {
-            notice.delivery.saw_agent = true;
-        }
-        claim::record_outcome(self.ctx, pending, &Outcome::Held(reason))?;
-        Ok(())
-    }
-
-    fn hand_over(&mut self, notices: &[Notice], sender: &dyn Sender) -> Result<Duration> {
+    fn hand_over(&mut self, notices: &[Notice]) -> Result<Duration> {
         // This runs inside the claim's transaction, so that no other route can come between.
         let how_many_to_claim = |unclaimed: &[Notice]| {
-            if sender.types_at_prompt() && self.is_other_route_starting_turn() {
-                return 0;
+            if unclaimed[0].address.has_external_route() {
+                1
+            } else if self.is_other_route_starting_turn() {
+                0
+            } else {
+                count_in_one_wake(unclaimed)
             }
-            sender.count_at_once(unclaimed)
         };
         let claim = Claim::take(self.ctx, notices, how_many_to_claim)?;
         // Another route has taken the notices, or is starting a turn.
         if claim.is_empty() {
             return Ok(OTHER_ROUTE_PAUSE);
         }
-        let outcome = sender.send(&claim.notices);
+        let outcome = sender::send(self.ctx, &claim.notices);
         let finished = retry(self.termination, || claim.finish(self.ctx, &outcome))?;
         if matches!(outcome, Outcome::Unknown(_)) {
             reaper::kill_descendants();
@@ -278,14 +274,13 @@ impl Courier<'_> {
                 .iter()
                 .any(|before| before.address == notice.address)
         };
-        // Its conversation may be open in another pane, where no hook has run yet.
-        let is_found_elsewhere = |notice: &Notice| {
-            notice.is_owed(clock::wall()) && reopened::follow(self.ctx, &notice.address)
-        };
-        if finished.iter().any(has_moved) || finished.iter().any(is_found_elsewhere) {
-            owed::send_to_seats_that_are_back(self.ctx)?;
+        if finished.iter().any(has_moved) {
+            reconcile(self.ctx, Occasion::Sweep)?;
+        } else if let Some(owed) = finished.iter().find(|notice| notice.is_owed(clock::wall())) {
+            // Its conversation may be open in another pane, where no hook has run yet.
+            reconcile(self.ctx, Occasion::Missing(&owed.address))?;
         }
-        let will_retry = finished.iter().any(|notice| notice.stage == Stage::Pending);
+        let will_retry = finished.iter().any(|notice| notice.stage.is_pending());
         self.state.handed_over(&outcome, will_retry, clock::awake());
         Ok(Duration::ZERO)
     }
@@ -293,18 +288,19 @@ impl Courier<'_> {
     /// Some agents lose a prompt that is typed while a turn is starting.
     fn is_other_route_starting_turn(&self) -> bool {
         // If the store cannot be read, the claim that this is asked for fails too.
-        let at = |stage: Stage| {
+        let at = |stage: StageName| {
             self.ctx
                 .store
                 .notices_at(stage, self.seat_key)
                 .unwrap_or_default()
         };
-        at(Stage::Dispatching)
+        let now = clock::wall();
+        at(StageName::Dispatching)
             .iter()
-            .any(|notice| !claim::is_abandoned(notice))
-            || at(Stage::Delivered)
+            .any(|notice| !notice.is_abandoned(now, process::is_alive))
+            || at(StageName::Delivered)
                 .iter()
-                .any(|notice| is_starting_turn(notice, clock::wall()))
+                .any(|notice| notice.is_starting_turn(now))
     }
 
     /// Does what a notice's outcome means for the timer or the follower of its watch.
@@ -326,20 +322,5 @@ impl Courier<'_> {
                 .tick_now(&WatchRef::of(&watch))?;
         }
         Ok(())
-    }
-}
-
-fn sender_for<'a>(ctx: &'a Context, address: &'a Address) -> Box<dyn Sender + 'a> {
-    match routes(address, &ctx.profiles)[..] {
-        [Route::External { program, seat }] => Box::new(External {
-            program,
-            seat,
-            address,
-        }),
-        _ => Box::new(Builtin {
-            address,
-            profiles: &ctx.profiles,
-            paths: &ctx.paths,
-        }),
     }
 }

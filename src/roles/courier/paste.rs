@@ -8,7 +8,7 @@ use crate::agents::identify::snapshot::PaneSnapshot;
 use crate::agents::profile::catalog::Profiles;
 use crate::agents::profile::paste_style::EnterApart;
 use crate::agents::profile::rules::PromptState;
-use crate::domain::notice::Outcome;
+use crate::domain::notice::stage::Outcome;
 use crate::domain::seat::Address;
 use crate::sys::os::{process, wait};
 use crate::sys::tmux::client::{self, Pasted};
@@ -255,10 +255,6 @@ pub fn paste(snapshot: &PaneSnapshot, keys: &str) -> Result<(), Outcome> {
         Ok(Pasted::Yes) => Ok(()),
         Ok(Pasted::PaneChanged) => Err(Outcome::Held("the pane has just changed".into())),
         Ok(Pasted::Unknown(error)) => Err(Outcome::Unknown(error.to_string())),
-        Err(error) => Err(refused_by_tmux(&error)),
+        Err(error) => Err(Outcome::RefusedByTmux(error.to_string())),
     }
-}
-
-pub fn refused_by_tmux(error: &client::Error) -> Outcome {
-    Outcome::RefusedByTmux(error.to_string())
 }

@@ -1,106 +1,112 @@
-//! What the two senders have in common.
+//! Carries out the choice of a route, for notices that have been claimed.
 
-use std::process::Command;
 use std::time::Duration;
 
+use super::paste::{AgentPaste, paste};
+use super::program::{run_queue, run_sender};
 use crate::agents::identify::snapshot::PaneSnapshot;
-use crate::agents::profile::rules::LazyPattern;
-use crate::agents::routes::queue::QueueRoute;
-use crate::domain::notice::{Notice, Outcome};
-use crate::domain::seat::{CRON_VARIABLES, Environment};
-use crate::sys::os::run::Run;
+use crate::agents::routes::choice::{Choice, Route};
+use crate::agents::routes::inbox_socket::InboxSocket;
+use crate::agents::routes::way::{WAITS_FOR_HOOK, Way};
+use crate::app::Context;
+use crate::domain::event::PRINTED;
+use crate::domain::notice::delivery::Notice;
+use crate::domain::notice::message::{Wording, wake_message};
+use crate::domain::notice::stage::Outcome;
+use crate::domain::seat::Seat;
+use crate::sys::os::wait;
+use crate::sys::tmux::terminal;
 
-const PROGRAM_TIMEOUT: Duration = Duration::from_secs(30);
-/// This is what a shell exits with when it cannot find a command.
-const NOT_FOUND_RC: i32 = 127;
+/// A plain reader gets this long to read its line.
+const READ_TIMEOUT: Duration = Duration::from_millis(500);
 
-pub trait Sender {
-    /// Why nothing may be sent while an agent's pane looks like this.
-    fn obstacle(&self, snapshot: &PaneSnapshot) -> Option<String>;
-    /// Whether it presses keys itself, so that the prompt must be steady first.
-    fn types_at_prompt(&self) -> bool;
-    /// How many of these notices it takes at once.
-    fn count_at_once(&self, notices: &[Notice]) -> usize;
-    fn send(&self, notices: &[Notice]) -> Outcome;
-}
-
-/// Runs a program that hands a notice over.
-///
-/// `successes` lists the exit codes that mean it was sent, each with its words for the log.
-pub fn run_program(command: &mut Command, env: &Environment, successes: &[(i32, &str)]) -> Outcome {
-    run_within(PROGRAM_TIMEOUT, command, env, successes, None)
-}
-
-/// Runs an agent's own command. Some of its failures come after it has sent the text.
-pub fn run_queue(route: &QueueRoute, text: &str, env: &Environment) -> Outcome {
-    let meaning = format!("queued with `{}`", route.name());
-    let unsure = route.queue.unsure_error.as_ref();
-    let mut command = route.command(text);
-    run_within(PROGRAM_TIMEOUT, &mut command, env, &[(0, &meaning)], unsure)
-}
-
-fn run_within(
-    limit: Duration,
-    command: &mut Command,
-    env: &Environment,
-    successes: &[(i32, &str)],
-    unsure_error: Option<&LazyPattern>,
-) -> Outcome {
-    let program = command.get_program().to_string_lossy().into_owned();
-    // The manager's own values must not stand in for variables that the caller did not have.
-    for name in CRON_VARIABLES
-        .into_iter()
-        .chain(["TMUX_TMPDIR", "TMUX_PANE"])
-    {
-        command.env_remove(name);
-    }
-    let run = Run::within(limit);
-    let started = match run.start_sparing_children(command.envs(env)) {
-        Ok(started) => started,
-        Err(error) => {
-            return Outcome::Failed {
-                rc: NOT_FOUND_RC,
-                detail: format!("cannot run {program}: {error}"),
-            };
+/// The notices all have the first one's address.
+pub fn send(ctx: &Context, notices: &[Notice]) -> Outcome {
+    // Claiming the notices took time, so the seat is looked at again.
+    let mut way = ctx.routes().way_to(&notices[0].address);
+    let outcome = match way.choice.clone() {
+        Choice::Send(route) => {
+            take(ctx, route, &mut way, notices).expect("the route was chosen for what is there")
         }
+        Choice::AwaitHook => Outcome::Owed(WAITS_FOR_HOOK.into()),
+        Choice::Keep(outcome) => outcome,
     };
-    let finished = match run.finish(started) {
-        Ok(finished) => finished,
-        Err(error) => return Outcome::Unknown(format!("cannot wait for {program}: {error}")),
-    };
-    if finished.status.is_none() {
-        return Outcome::Unknown(format!(
-            "{program} took over {} s and was killed",
-            limit.as_secs()
+    if let (Outcome::Left(_) | Outcome::Owed(_), Some(snapshot)) = (&outcome, &way.snapshot) {
+        point_to_inbox(snapshot, &notices[0]);
+    }
+    outcome
+}
+
+pub fn point_to_inbox(snapshot: &PaneSnapshot, notice: &Notice) {
+    let name = &notice.watch;
+    snapshot.show_status_message(&format!("[watch:{name}] has news: run agent-watch inbox"));
+}
+
+fn take(ctx: &Context, route: Route, way: &mut Way, notices: &[Notice]) -> Option<Outcome> {
+    let address = &notices[0].address;
+    let snapshot = way.snapshot.as_ref();
+    let wake = wake_message(notices, Wording::Full);
+    Some(match route {
+        Route::External => run_sender(
+            address.sender.as_ref()?,
+            address.seat.tmux.as_ref()?,
+            &notices[0],
+        ),
+        Route::Queue => run_queue(&way.queue?, &wake, &address.env),
+        Route::Socket => send_to_socket(way.socket.take()?, &wake),
+        Route::Print => print_for_shell(snapshot?, &address.seat, &wake),
+        Route::Type(wording) => type_to_reader(snapshot?, &wake_message(notices, wording)),
+        Route::Paste => {
+            let paste = AgentPaste {
+                address,
+                profiles: &ctx.profiles,
+                before: snapshot?,
+                agent: snapshot?.occupant.agent()?,
+            };
+            paste.submit(&wake)
+        }
+    })
+}
+
+fn send_to_socket(socket: InboxSocket, wake: &str) -> Outcome {
+    let written = "written to the agent's inbox socket";
+    match socket.send(wake) {
+        Ok(true) => Outcome::sent(0, format!("{written}, and its transcript shows it")),
+        Ok(false) => {
+            Outcome::Unconfirmed(format!("{written}, but its transcript does not show it"))
+        }
+        // The agent acts only on a whole line.
+        Err(error) => Outcome::Failed {
+            rc: 1,
+            detail: format!("the agent's inbox socket: {error}"),
+        },
+    }
+}
+
+fn print_for_shell(snapshot: &PaneSnapshot, seat: &Seat, wake: &str) -> Outcome {
+    match terminal::print(&snapshot.pane, &format!("\r\n{wake}\r\n")) {
+        Err(error) => Outcome::Left(format!("cannot print on the pane's terminal: {error}")),
+        Ok(()) if seat.is_for_agent() => Outcome::PrintedAndOwed,
+        Ok(()) => Outcome::sent(0, PRINTED),
+    }
+}
+
+fn type_to_reader(snapshot: &PaneSnapshot, line: &str) -> Outcome {
+    let PaneSnapshot { pane, occupant, .. } = snapshot;
+    if let Err(outcome) = paste(snapshot, &format!("{line}\n")) {
+        return outcome;
+    }
+    // Once tmux has answered again, it has written the line to the terminal.
+    let is_pane_there = snapshot.tmux.capture(&pane.id).is_ok();
+    if !wait::until(READ_TIMEOUT, || !terminal::has_unread_line(pane)) {
+        // A shell that comes later would run the line.
+        terminal::discard_input(pane);
+        return Outcome::Left(format!(
+            "the pane {occupant}, which did not read the line, so it was taken back"
         ));
     }
-    let Some(rc) = finished.code() else {
-        return Outcome::Unknown(format!("{program} was killed"));
-    };
-    if let Some((_, meaning)) = successes.iter().find(|(code, _)| *code == rc) {
-        return Outcome::sent(rc, *meaning);
+    if !is_pane_there {
+        return Outcome::Unknown("the pane went away as it was typed".into());
     }
-    let detail = format!("{program} {}", finished.error_text())
-        .trim_end()
-        .into();
-    if unsure_error.is_some_and(|pattern| pattern.is_found_in(&finished.stderr)) {
-        return Outcome::Unknown(detail);
-    }
-    Outcome::Failed { rc, detail }
-}
-
-#[test]
-fn a_program_that_hangs_may_have_sent_its_notice() {
-    let mut command = Command::new("/bin/sleep");
-    let outcome = run_within(
-        Duration::ZERO,
-        command.arg("999"),
-        &Environment::new(),
-        &[(0, "sent")],
-        None,
-    );
-    assert_eq!(
-        outcome,
-        Outcome::Unknown("/bin/sleep took over 0 s and was killed".into())
-    );
+    Outcome::sent(0, "typed, and the program read it")
 }

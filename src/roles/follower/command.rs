@@ -1,4 +1,4 @@
-//! A watched command, and its merged output.
+//! A command that is a child of this process, and its merged output.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
@@ -7,17 +7,16 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use rustix::process::Pid;
+use signal_hook::consts::SIGCHLD;
 
 use crate::domain::job::queries::Queries;
-use crate::domain::lines::framer::{BLOCK_BYTES, Framer, Sink};
+use crate::domain::lines::framer::BLOCK_BYTES;
+use crate::sys::os::signals::Signals;
 use crate::sys::os::surroundings::Surroundings;
-use crate::sys::os::{output, reaper};
-use crate::sys::state::job_log::JobLog;
+use crate::sys::os::{output, reaper, wait};
 
-/// A command gets this long between TERM and KILL.
-const STOP_GRACE: Duration = Duration::from_secs(2);
 /// This is far more than a pipe or a terminal holds, yet it ends a writer that never pauses.
 const MAX_LAST_BLOCKS: usize = 64;
 
@@ -26,12 +25,10 @@ pub struct WatchedCommand {
     output: File,
     terminal: Option<TerminalState>,
     has_output_ended: bool,
-    framer: Framer,
     buffer: Vec<u8>,
     pid: Pid,
+    child_exits: Signals,
     pub status: Option<ExitStatus>,
-    /// This gets all the output.
-    pub log: Option<JobLog>,
 }
 
 struct TerminalState {
@@ -41,13 +38,10 @@ struct TerminalState {
 
 impl WatchedCommand {
     /// Starts a command that has its program, its arguments and its folder.
-    pub fn start(
-        mut command: Command,
-        pty: bool,
-        surroundings: Surroundings,
-        framer: Framer,
-    ) -> Result<Self> {
+    pub fn start(mut command: Command, pty: bool, surroundings: Surroundings) -> Result<Self> {
         reaper::adopt_orphans()?;
+        // The signal must be caught before the command starts, which may end at once.
+        let child_exits = Signals::catch(&[SIGCHLD])?;
         let mut terminal = None;
         let output = if pty {
             let attached = output::attach_terminal(&mut command)?;
@@ -62,76 +56,79 @@ impl WatchedCommand {
         surroundings.pass_to(&mut command, pty);
         let child = command.spawn().with_context(|| {
             let folder = command.get_current_dir().unwrap_or(Path::new("."));
-            format!("cannot start the command in {}", folder.display())
+            format!(
+                "cannot start {} in {}",
+                command.get_program().display(),
+                folder.display()
+            )
         })?;
         Ok(Self {
             output,
             terminal,
             has_output_ended: false,
-            framer,
             buffer: vec![0; BLOCK_BYTES],
             pid: Pid::from_child(&child),
+            child_exits,
             status: None,
-            log: None,
         })
     }
 
-    /// Becomes readable when there is more output.
-    pub fn fd(&self) -> Option<BorrowedFd<'_>> {
-        if self.has_output_ended {
-            return None;
+    /// Returns when there is output, when a child has ended, when one of `others` is readable, or
+    /// after `limit`.
+    pub fn wait(&self, others: &[BorrowedFd], limit: Duration) {
+        let mut fds = others.to_vec();
+        fds.push(self.child_exits.as_fd());
+        if !self.has_output_ended {
+            fds.push(self.output.as_fd());
         }
-        Some(self.output.as_fd())
+        wait::for_any(fds, limit);
     }
 
-    /// Reads one block, and says whether there was one.
-    pub fn read(&mut self, sink: Sink) -> bool {
-        match self.output.read(&mut self.buffer) {
-            Ok(count) if count > 0 => {
-                self.answer_queries(count);
-                self.add_to_log(count);
-                self.framer.feed(&self.buffer[..count], sink);
-                true
-            }
+    /// Reads one block, which is empty if there is no output just now.
+    pub fn read(&mut self) -> &[u8] {
+        let count = match self.output.read(&mut self.buffer) {
+            Ok(count) if count > 0 => count,
             Err(error)
                 if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
             {
-                false
+                0
             }
             _ => {
                 self.has_output_ended = true;
-                false
+                0
+            }
+        };
+        let block = &self.buffer[..count];
+        if let Some(terminal) = &mut self.terminal {
+            // This fails if the input is full, and then the command is not waiting for any.
+            let _ = self
+                .output
+                .write_all(terminal.queries.answer(block).as_bytes());
+        }
+        block
+    }
+
+    /// Gives `take` all that has been written so far.
+    pub fn drain(&mut self, take: &mut dyn FnMut(&[u8])) {
+        for _ in 0..MAX_LAST_BLOCKS {
+            match self.read() {
+                [] => break,
+                block => take(block),
             }
         }
     }
 
-    fn add_to_log(&mut self, count: usize) {
-        if let Some(log) = &mut self.log {
-            log.add(&self.buffer[..count]);
-        }
-    }
-
-    /// Answers the queries in the first `count` bytes of the buffer.
-    fn answer_queries(&mut self, count: usize) {
-        let Some(terminal) = &mut self.terminal else {
-            return;
-        };
-        let answers = terminal.queries.answer(&self.buffer[..count]);
-        // This fails if the input is full, and then the command is not waiting for any.
-        let _ = self.output.write_all(answers.as_bytes());
-    }
-
     /// Collects the children that have ended, and notes the status if the command is one of them.
-    pub fn reap(&mut self) {
-        for (pid, status) in reaper::reap().ended {
+    /// Says whether any is left.
+    pub fn reap(&mut self) -> bool {
+        self.child_exits.clear();
+        let reaped = reaper::reap();
+        for (pid, status) in reaped.ended {
             if pid == self.pid {
                 self.status = Some(status);
             }
         }
-    }
-
-    pub fn unfinished_line(&self) -> String {
-        self.framer.unfinished_line()
+        reaped.has_children_left
     }
 
     /// Whether its terminal shows signs that it waits for input.
@@ -139,35 +136,9 @@ impl WatchedCommand {
         self.terminal.is_some() && output::is_listening(&self.output)
     }
 
-    pub fn report_unfinished(&mut self, sink: Sink) {
-        self.framer.report_unfinished(sink);
-    }
-
-    /// Passes on all that has been written so far, with the unfinished line.
-    pub fn finish(&mut self, sink: Sink) {
-        for _ in 0..MAX_LAST_BLOCKS {
-            if !self.read(sink) {
-                break;
-            }
-        }
-        self.framer.finish(sink);
-    }
-
-    /// Ends the command's whole process tree.
-    pub fn end(&mut self) {
-        reaper::end_descendants(STOP_GRACE, || {
-            self.read_into_log();
-        });
-        self.read_into_log();
-    }
-
-    /// Output that is no longer searched must still be read, or its writer would block.
-    pub fn read_into_log(&mut self) {
-        match self.output.read(&mut self.buffer) {
-            Ok(0) => self.has_output_ended = true,
-            Ok(count) => self.add_to_log(count),
-            // There is nothing to read just now.
-            Err(_) => {}
-        }
+    /// Ends the command's whole process tree. Its output must still be read, or it would block.
+    pub fn end(&mut self, grace: Duration, take: &mut dyn FnMut(&[u8])) {
+        reaper::end_descendants(grace, || self.drain(take));
+        self.drain(take);
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::interruption;
 use crate::app::checks::paths;
-use crate::app::outbox::post;
+use crate::app::outbox::{couriers, post};
 use crate::app::{Context, Result};
 use crate::domain::checks::path_wait::PathWait;
 use crate::domain::ending::Ending;
@@ -26,6 +26,7 @@ use crate::sys::state::bell;
 const LOOK_INTERVAL: Duration = Duration::from_secs(10);
 const LOOK_INTERVAL_WITHOUT_INOTIFY: Duration = Duration::from_millis(80);
 
+const FOLDER_LOOK_INTERVAL: Duration = Duration::from_secs(1);
 const SETTLING_LOOK_INTERVAL: Duration = Duration::from_millis(150);
 
 pub enum Event {
@@ -33,8 +34,8 @@ pub enum Event {
     Path {
         wanted: PathWait,
         changes: Box<Changes>,
-        /// A file has just been closed, and must rest before it counts as written.
-        is_settling: bool,
+        /// How soon to look again, for what is being written and will give no sign of its end.
+        next_look: Duration,
     },
 }
 
@@ -42,7 +43,7 @@ impl Event {
     pub fn path(wanted: PathWait) -> Self {
         Self::Path {
             wanted,
-            is_settling: false,
+            next_look: LOOK_INTERVAL,
             changes: Changes::new().into(),
         }
     }
@@ -59,7 +60,7 @@ impl Event {
         })?;
         match notice {
             Some(notice) => {
-                let announced = courier::at_once::announce(ctx, &notice, termination);
+                let announced = couriers::announce(ctx, &notice);
                 courier::stand_in_unless_started(ctx, &notice, announced)?;
             }
             // A waiter must also learn of an ending that has no notice.
@@ -106,22 +107,26 @@ impl Event {
     /// Returns what the notice quotes, once the event has happened. Until then, [`Self::sleep`]
     /// returns when the answer may have changed.
     fn find(&mut self) -> Option<Vec<String>> {
-        let (wanted, changes, is_settling) = match self {
+        let (wanted, changes, next_look) = match self {
             Self::Exit(exit) => return exit.has_happened().then(Vec::new),
             Self::Path {
                 wanted,
                 changes,
-                is_settling,
-            } => (wanted, changes, is_settling),
+                next_look,
+            } => (wanted, changes, next_look),
         };
-        *is_settling = false;
+        *next_look = LOOK_INTERVAL;
         for path in watch_and_list(wanted, changes) {
             let writing = if wanted.written {
                 writing_of(&path)
             } else {
                 Writing::Done
             };
-            *is_settling |= writing == Writing::Recent;
+            if writing != Writing::Done && path.is_dir() {
+                *next_look = FOLDER_LOOK_INTERVAL.min(*next_look);
+            } else if writing == Writing::Recent {
+                *next_look = SETTLING_LOOK_INTERVAL;
+            }
             if writing == Writing::Done && path == wanted.path {
                 return Some(Vec::new());
             } else if writing == Writing::Done {
@@ -150,9 +155,7 @@ impl Event {
     fn look_interval(&self) -> Duration {
         match self {
             Self::Path { changes, .. } if !changes.is_complete() => LOOK_INTERVAL_WITHOUT_INOTIFY,
-            Self::Path {
-                is_settling: true, ..
-            } => SETTLING_LOOK_INTERVAL,
+            Self::Path { next_look, .. } => *next_look,
             _ => LOOK_INTERVAL,
         }
     }

@@ -2,8 +2,8 @@
 
 use crate::app::outbox::{couriers, post};
 use crate::app::{Context, Result};
-use crate::domain::ending::State;
-use crate::domain::notice::{Notice, Stage};
+use crate::domain::notice::delivery::Notice;
+use crate::domain::state::State;
 use crate::domain::watch::Watch;
 use crate::store::Transaction;
 use crate::sys::state::lock::Lock;
@@ -24,27 +24,6 @@ pub fn report(ctx: &Context, started: &Watch) -> Result<()> {
     Ok(())
 }
 
-/// Takes back a note that is still on its way when the watch is resumed, as it is no longer true.
-pub fn retract_report(ctx: &Context, watch: &Watch) -> Result<()> {
-    let is_outdated = |notice: &Notice| {
-        notice.watch_id == watch.id
-            && notice.stage == Stage::Pending
-            && notice.content == watch.stale_notice(CAUSE)
-    };
-    if !ctx.store.notices_of(&watch.name)?.iter().any(is_outdated) {
-        return Ok(());
-    }
-    ctx.store.write(|tx| {
-        for mut notice in tx.notices_of(&watch.name)? {
-            if is_outdated(&notice) {
-                notice.stage = Stage::Retracted;
-                tx.save_notice(&notice)?;
-            }
-        }
-        Ok(())
-    })
-}
-
 fn mark_stale(ctx: &Context, tx: &Transaction, started: &Watch) -> Result<Vec<Notice>> {
     let mut notices = Vec::new();
     let Some(mut watch) = tx.armed_watch(started.id)? else {
@@ -55,7 +34,7 @@ fn mark_stale(ctx: &Context, tx: &Transaction, started: &Watch) -> Result<Vec<No
         return Ok(notices);
     }
     // Nobody may ever resume it, so matches that are to wake go out now.
-    if watch.spec.lines().is_some_and(|lines| lines.wake) {
+    if watch.spec.search().is_some_and(|search| search.wake) {
         notices.extend(post::post_matches(ctx, tx, &watch)?);
     }
     watch.state = State::Stale;

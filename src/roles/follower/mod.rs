@@ -1,65 +1,70 @@
-//! The process that stays for a line watch, or for the wait for an exit or a path.
+//! The process that stays for a job or a line watch, or for the wait for an exit or a path.
 
 mod command;
-mod endings;
 mod event;
+mod feed;
 mod interruption;
 mod job;
 mod lines;
+mod logs;
 mod owner;
 mod presence;
-mod reader;
 mod saving;
 
 use self::event::Event;
+use self::job::JobFeed;
 use self::lines::LineFollower;
+use crate::app::lifecycle::leftovers;
 use crate::app::{Context, Error, Result};
-use crate::domain::watch::{Source, Watch};
+use crate::domain::source::Source;
 use crate::sys::os::process::Exit;
 use crate::sys::os::signals::Signals;
 use crate::sys::os::surroundings::Surroundings;
 use crate::sys::scheduler::WatchRef;
 use crate::sys::state::handshake::FollowerSide;
 
-enum Work<'a> {
-    Event(Event, Box<Watch>),
-    Lines(Box<LineFollower<'a>>),
+pub fn run(ctx: &Context, own: &WatchRef) -> Result<()> {
+    let (mut handshake, surroundings) = FollowerSide::connect(&ctx.paths, own.id)?;
+    let result = follow(ctx, own, surroundings, &mut handshake);
+    if let Err(error) = &result {
+        handshake.refuse(&error.to_string());
+    }
+    result
 }
 
-pub fn run(ctx: &Context, own: &WatchRef) -> Result<()> {
-    let (handshake, surroundings) = FollowerSide::connect(&ctx.paths, own.id)?;
-    let termination = Signals::termination()?;
-    let work = match prepare(ctx, own, surroundings) {
-        Ok(work) => work,
-        Err(error) => {
-            handshake.refuse(&error.to_string());
-            return Err(error);
+/// All that can fail at the start is done while the arming command still waits to report it.
+fn follow(
+    ctx: &Context,
+    own: &WatchRef,
+    surroundings: Surroundings,
+    handshake: &mut FollowerSide,
+) -> Result<()> {
+    let termination = &Signals::termination()?;
+    let Some(watch) = &ctx.store.armed_watch(own.id)? else {
+        return Err(Error::NoSuchWatch(own.name.clone()));
+    };
+    let event = match &watch.spec.source {
+        Source::Exit(process) => Event::Exit(Exit::of(*process)?),
+        Source::Path(path) => Event::path(path.clone()),
+        Source::Lines(lines) => {
+            let mut feed = logs::open(watch, lines, surroundings)?;
+            let follower = LineFollower::new(ctx, watch, &lines.search, &mut *feed)?;
+            handshake.confirm();
+            return follower.follow(termination);
+        }
+        Source::Job(job) => {
+            let mut feed = JobFeed::start(watch, job, surroundings)?;
+            let follower = LineFollower::new(ctx, watch, &job.search, &mut feed)?;
+            handshake.confirm();
+            follower.follow(termination)?;
+            leftovers::remove(ctx);
+            feed.stay_for_survivors(ctx, watch, termination);
+            return Ok(());
+        }
+        Source::Condition(_) | Source::Message(_) => {
+            return Err(Error::Refused("it needs no follower".into()));
         }
     };
     handshake.confirm();
-    match work {
-        Work::Event(event, watch) => event.wait(ctx, &watch, &termination),
-        Work::Lines(follower) => follower.follow(&termination),
-    }
-}
-
-/// Does all that can fail while the arming command still waits to report it.
-fn prepare<'a>(ctx: &'a Context, own: &WatchRef, surroundings: Surroundings) -> Result<Work<'a>> {
-    let Some(watch) = ctx.store.armed_watch(own.id)? else {
-        return Err(Error::NoSuchWatch(own.name.clone()));
-    };
-    ctx.record_failure(
-        "retracting a stale note",
-        interruption::retract_report(ctx, &watch),
-    );
-    match watch.spec.source.clone() {
-        Source::Exit(process) => Ok(Work::Event(Event::Exit(Exit::of(process)?), watch.into())),
-        Source::Path(path) => Ok(Work::Event(Event::path(path), watch.into())),
-        Source::Lines(lines) => Ok(Work::Lines(
-            LineFollower::start(ctx, watch, lines, surroundings)?.into(),
-        )),
-        Source::Condition(_) | Source::Message(_) => {
-            Err(Error::Refused("it needs no follower".into()))
-        }
-    }
+    event.wait(ctx, watch, termination)
 }

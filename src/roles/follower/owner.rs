@@ -16,9 +16,7 @@ pub struct Owner {
 impl Owner {
     /// Takes the owner from the record, where another process may have changed it.
     pub fn update(&mut self, watch: &Watch) -> io::Result<()> {
-        // A job outlives the agent that started it.
-        let lines = watch.spec.lines().filter(|_| watch.spec.job().is_none());
-        let id = lines.and_then(|lines| lines.owner);
+        let id = watch.spec.lines().and_then(|lines| lines.owner);
         if id == self.id {
             return Ok(());
         }

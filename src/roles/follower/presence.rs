@@ -1,8 +1,8 @@
 //! Whether a line watch still has a seat to tell.
 
-use crate::agents::routes::choice::queue_route;
+use crate::agents::routes::queue::QueueRoute;
 use crate::app::Context;
-use crate::app::seats::reseat;
+use crate::app::seats::reconcile::{Occasion, reconcile};
 use crate::domain::seat::Address;
 use crate::sys::os::process;
 use crate::sys::tmux::client::Tmux;
@@ -10,7 +10,8 @@ use crate::sys::tmux::client::Tmux;
 pub fn is_seat_there(ctx: &Context, address: &Address) -> bool {
     let Some(pane) = address.seat.pane() else {
         // Without a pane, only an agent's queue can tell that a conversation was closed.
-        return queue_route(address, &ctx.profiles).is_none_or(|queue| queue.is_open(&address.env));
+        return QueueRoute::of(address, &ctx.profiles)
+            .is_none_or(|queue| queue.is_open(&address.env));
     };
     if pane.root.is_some_and(process::is_alive) {
         return true;
@@ -22,7 +23,7 @@ pub fn is_seat_there(ctx: &Context, address: &Address) -> bool {
     {
         return true;
     }
-    let moved = reseat::move_to_new_session(ctx, address);
+    let moved = reconcile(ctx, Occasion::Missing(address));
     // A move can only fail once the new session has been found.
     let is_there = !matches!(moved, Ok(false));
     ctx.record_failure("moving a seat", moved);

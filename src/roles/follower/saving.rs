@@ -2,66 +2,112 @@
 
 use std::time::Duration;
 
-use super::reader::Reader;
+use super::feed::Feed;
 use crate::app::outbox::post;
 use crate::app::{Context, Result};
-use crate::domain::ending::{Ending, State};
+use crate::domain::ending::Ending;
 use crate::domain::job::news::join_matches;
-use crate::domain::notice::Notice;
+use crate::domain::lines::batch::LineBatch;
+use crate::domain::name::WatchId;
 use crate::domain::notice::content::Content;
-use crate::domain::steps::follower::Commit;
+use crate::domain::notice::delivery::Notice;
+use crate::domain::state::State;
+use crate::domain::steps::follower::{Commit, FollowerState};
 use crate::domain::text::clip;
 use crate::domain::time::format_duration;
-use crate::domain::watch::{Watch, WatchId};
+use crate::domain::watch::Watch;
 use crate::store::{LineKind, Transaction};
 use crate::sys::os::clock;
-use crate::sys::os::run::shell_code;
 
-/// Saves the place together with what was found before it, so a restart skips and repeats nothing.
-///
-/// Returns `None` if the watch has no record any more.
-pub fn save(tx: &Transaction, id: WatchId, reader: &Reader) -> Result<Option<Watch>> {
-    let Some(mut watch) = tx.watch(id)? else {
-        return Ok(None);
-    };
-    let batch = reader.batch();
-    watch.progress.lines += batch.lines;
-    watch.progress.matches += batch.matches;
-    watch.progress.checkpoint = reader.checkpoint();
-    watch.progress.last_rc = reader.exit_status().map(shell_code);
-    tx.save_progress(&watch)?;
-    if batch.replaces_saved_line {
-        tx.drop_last_line(id, LineKind::Tail)?;
-    }
-    tx.add_lines(id, LineKind::Tail, clock::wall(), &batch.tail)?;
-    if batch.matches > 0 {
-        tx.add_lines(id, LineKind::Matches, clock::wall(), &batch.last_matches)?;
-        let mut matches = watch.spec.met_notice().quoting(batch.samples.clone());
-        matches.matches = batch.matches;
-        post::add_matches(tx, &watch, matches)?;
-    }
-    Ok(Some(watch))
+/// All that a follower has read since its last commit.
+pub struct Saving<'a> {
+    pub ctx: &'a Context,
+    pub id: WatchId,
+    pub feed: &'a dyn Feed,
+    pub batch: &'a LineBatch,
+    pub news: &'a [Content],
 }
 
-/// Posts what a commit has to tell besides matches. `obstacle` is why the source cannot be read.
-pub fn post_news(
-    ctx: &Context,
-    tx: &Transaction,
-    watch: &mut Watch,
-    commit: Commit,
-    obstacle: Option<&str>,
-) -> Result<Vec<Notice>> {
-    let mut news = Vec::new();
-    if let Some(silence) = commit.stall {
-        news.extend(post_stall(ctx, tx, watch, silence)?);
+/// What one commit has done.
+pub struct Committed {
+    pub watch: Watch,
+    pub commit: Commit,
+    pub wake: Option<Notice>,
+    pub news: Vec<Notice>,
+}
+
+impl Saving<'_> {
+    /// Returns `None` if the watch has no record any more.
+    pub fn commit(&self, tx: &Transaction, state: &FollowerState) -> Result<Option<Committed>> {
+        let Some(mut watch) = self.save(tx)? else {
+            return Ok(None);
+        };
+        let commit = state.plan_commit(watch.progress.woke_at, clock::now());
+        let mut wake = None;
+        let mut news = Vec::new();
+        if watch.state == State::Armed {
+            if commit.wake {
+                wake = post::post_matches(self.ctx, tx, &watch)?;
+            }
+            if let Some(silence) = commit.stall {
+                news.extend(post_stall(self.ctx, tx, &mut watch, silence)?);
+            }
+            if commit.unreadable
+                && let Some(obstacle) = self.feed.obstacle()
+            {
+                let text =
+                    format!("{obstacle}; the watch goes on, but sees nothing until that is fixed");
+                news.push(post::post(self.ctx, tx, &watch, Content::note(text))?);
+            }
+            news.extend(self.post_news(tx, &watch)?);
+        }
+        Ok(Some(Committed {
+            watch,
+            commit,
+            wake,
+            news,
+        }))
     }
-    if commit.unreadable
-        && let Some(obstacle) = obstacle
-    {
-        let text = format!("{obstacle}; the watch goes on, but sees nothing until that is fixed");
-        news.push(post::post(ctx, tx, watch, Content::note(text))?);
+
+    /// Saves the last lines together with the ending. Returns a notice for the courier.
+    pub fn close(&self, tx: &Transaction, ending: Option<Ending>) -> Result<Option<Notice>> {
+        match (self.save(tx)?, ending) {
+            (Some(watch), Some(ending)) if watch.state == State::Armed => {
+                let news = self.post_news(tx, &watch)?.pop();
+                Ok(end(self.ctx, tx, watch, ending)?.or(news))
+            }
+            _ => Ok(None),
+        }
     }
-    Ok(news)
+
+    fn post_news(&self, tx: &Transaction, watch: &Watch) -> Result<Vec<Notice>> {
+        let post = |content: &Content| post::post(self.ctx, tx, watch, content.clone());
+        self.news.iter().map(post).collect()
+    }
+
+    /// Saves the place together with what was found before it, so a restart skips and repeats nothing.
+    fn save(&self, tx: &Transaction) -> Result<Option<Watch>> {
+        let Self { id, batch, .. } = *self;
+        let Some(mut watch) = tx.watch(id)? else {
+            return Ok(None);
+        };
+        watch.progress.lines += batch.lines;
+        watch.progress.matches += batch.matches;
+        watch.progress.checkpoint = self.feed.checkpoint();
+        watch.progress.last_rc = self.feed.exit_code();
+        tx.save_progress(&watch)?;
+        if batch.replaces_saved_line {
+            tx.drop_last_line(id, LineKind::Tail)?;
+        }
+        tx.add_lines(id, LineKind::Tail, clock::wall(), &batch.tail)?;
+        if batch.matches > 0 {
+            tx.add_lines(id, LineKind::Matches, clock::wall(), &batch.last_matches)?;
+            let mut matches = watch.spec.met_notice().quoting(batch.samples.clone());
+            matches.matches = batch.matches;
+            post::add_matches(tx, &watch, matches)?;
+        }
+        Ok(Some(watch))
+    }
 }
 
 /// Without a pattern, the stall is what the seat waits for, so it has the message and meets `--once`.
@@ -72,10 +118,8 @@ fn post_stall(
     silence: Duration,
 ) -> Result<Option<Notice>> {
     let spec = &watch.spec;
-    let awaited = spec
-        .lines()
-        .filter(|lines| lines.pattern.is_none() && spec.job().is_none());
-    let is_last = awaited.is_some_and(|lines| lines.once);
+    let awaited = spec.lines().filter(|lines| lines.search.pattern.is_none());
+    let is_last = awaited.is_some_and(|lines| lines.search.once);
     let sequel = if is_last { "has ended" } else { "goes on" };
     let text = format!(
         "stalled: no output for {}; the watch {sequel}",
@@ -91,16 +135,13 @@ fn post_stall(
     Ok(Some(post::post(ctx, tx, watch, notice)?))
 }
 
-/// Ends the watch if it is still armed. Returns a notice for the courier.
-pub fn end(
+/// Returns a notice for the courier.
+fn end(
     ctx: &Context,
     tx: &Transaction,
     mut watch: Watch,
     mut ending: Ending,
 ) -> Result<Option<Notice>> {
-    if watch.state != State::Armed {
-        return Ok(None);
-    }
     watch.state = ending.state;
     if let Some(notice) = &mut ending.notice {
         if matches!(
@@ -118,7 +159,7 @@ pub fn end(
     // Matches that are to wake go out first, whatever is left of the cooldown. A seat that is gone
     // has no next turn, so all its matches go to the inbox.
     let mut matches = None;
-    if watch.spec.lines().is_some_and(|lines| lines.wake) || ending.state == State::SeatGone {
+    if watch.spec.search().is_some_and(|search| search.wake) || ending.state == State::SeatGone {
         matches = post::post_matches(ctx, tx, &watch)?;
     }
     Ok(post::end_watch(ctx, tx, &mut watch, ending)?.or(matches))

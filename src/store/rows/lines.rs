@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::address::ProcessRow;
 use crate::domain::job::Job;
 use crate::domain::lines::pattern::Pattern;
-use crate::domain::lines::source::{LineLimits, Lines, Origin};
+use crate::domain::lines::source::{LineLimits, Lines, Origin, Search};
 use crate::domain::project::Project;
+use crate::domain::source::Source;
 
 #[derive(Serialize, Deserialize)]
 pub struct LinesRow {
@@ -50,77 +51,63 @@ struct JobRow {
     max_log_bytes: u64,
 }
 
-impl From<Origin> for OriginRow {
-    fn from(origin: Origin) -> Self {
-        match origin {
-            Origin::File(path) => Self::File(path),
-            Origin::Command { text, cwd, pty } => Self::Command {
-                text,
-                cwd,
-                pty,
-                job: None,
-            },
-            Origin::Job(job) => Self::Command {
-                text: job.to_string(),
-                cwd: job.cwd,
-                pty: job.pty,
-                job: Some(JobRow {
-                    words: job.words,
-                    ready: job.ready.map(Into::into),
-                    log: job.log,
-                    max_log_bytes: job.max_log_bytes,
-                }),
-            },
-        }
-    }
-}
-
-impl From<OriginRow> for Origin {
-    fn from(row: OriginRow) -> Self {
-        match row {
-            OriginRow::File(path) => Self::File(path),
-            OriginRow::Command {
-                text,
-                cwd,
-                pty,
-                job,
-            } => match job {
-                None => Self::Command { text, cwd, pty },
-                Some(job) => Self::Job(Job {
-                    words: job.words,
-                    cwd,
-                    pty,
-                    ready: job.ready.map(Into::into),
-                    log: job.log,
-                    max_log_bytes: job.max_log_bytes,
-                }),
-            },
+impl LinesRow {
+    fn new(origin: OriginRow, search: Search) -> Self {
+        Self {
+            origin,
+            pattern: search.pattern.map(Into::into),
+            excludes: search.excludes.into_iter().map(Into::into).collect(),
+            encoding: search.encoding,
+            context: search.context,
+            wake: search.wake,
+            once: search.once,
+            stall: search.stall.map(|stall| stall.as_millis() as u64),
+            limits: search.limits.into(),
+            owner: None,
+            project: None,
         }
     }
 }
 
 impl From<Lines> for LinesRow {
     fn from(lines: Lines) -> Self {
+        let origin = match lines.origin {
+            Origin::File(path) => OriginRow::File(path),
+            Origin::Command { text, cwd, pty } => OriginRow::Command {
+                text,
+                cwd,
+                pty,
+                job: None,
+            },
+        };
         Self {
-            origin: lines.origin.into(),
-            pattern: lines.pattern.map(Into::into),
-            excludes: lines.excludes.into_iter().map(Into::into).collect(),
-            encoding: lines.encoding,
-            context: lines.context,
-            wake: lines.wake,
-            once: lines.once,
-            stall: lines.stall.map(|stall| stall.as_millis() as u64),
             owner: lines.owner.map(Into::into),
-            limits: lines.limits.into(),
             project: lines.project.map(|project| project.root),
+            ..Self::new(origin, lines.search)
         }
     }
 }
 
-impl From<LinesRow> for Lines {
+impl From<Job> for LinesRow {
+    fn from(job: Job) -> Self {
+        let origin = OriginRow::Command {
+            text: job.to_string(),
+            cwd: job.cwd,
+            pty: job.pty,
+            job: Some(JobRow {
+                words: job.words,
+                ready: job.ready.map(Into::into),
+                log: job.log,
+                max_log_bytes: job.max_log_bytes,
+            }),
+        };
+        Self::new(origin, job.search)
+    }
+}
+
+impl From<LinesRow> for Source {
     fn from(row: LinesRow) -> Self {
-        Self {
-            origin: row.origin.into(),
+        let search = Search {
             pattern: row.pattern.map(Into::into),
             excludes: row.excludes.into_iter().map(Into::into).collect(),
             encoding: row.encoding,
@@ -128,10 +115,39 @@ impl From<LinesRow> for Lines {
             wake: row.wake,
             once: row.once,
             stall: row.stall.map(Duration::from_millis),
-            owner: row.owner.map(Into::into),
             limits: row.limits.into(),
+        };
+        let origin = match row.origin {
+            OriginRow::File(path) => Origin::File(path),
+            OriginRow::Command {
+                text,
+                cwd,
+                pty,
+                job: None,
+            } => Origin::Command { text, cwd, pty },
+            OriginRow::Command {
+                cwd,
+                pty,
+                job: Some(job),
+                ..
+            } => {
+                return Self::Job(Job {
+                    words: job.words,
+                    cwd,
+                    pty,
+                    ready: job.ready.map(Into::into),
+                    log: job.log,
+                    max_log_bytes: job.max_log_bytes,
+                    search,
+                });
+            }
+        };
+        Self::Lines(Lines {
+            origin,
+            search,
+            owner: row.owner.map(Into::into),
             project: row.project.map(|root| Project { root }),
-        }
+        })
     }
 }
 

@@ -7,6 +7,8 @@
 pub mod address;
 pub mod columns;
 pub mod condition;
+pub mod earlier;
+pub mod event;
 mod github;
 pub mod lines;
 pub mod notice;

@@ -13,8 +13,9 @@ use crate::domain::checks::path_wait::PathWait;
 use crate::domain::notice::content::Class;
 use crate::domain::notice::exchange::Author;
 use crate::domain::project::Project;
+use crate::domain::source::Source;
 use crate::domain::time::WallTime;
-use crate::domain::watch::{Source, Spec};
+use crate::domain::watch::Spec;
 
 #[derive(Serialize, Deserialize)]
 pub struct SpecRow {
@@ -80,6 +81,7 @@ impl From<Spec> for SpecRow {
                 SourceRow::Path(PathBuf::new())
             }
             Source::Lines(lines) => SourceRow::Lines(lines.into()),
+            Source::Job(job) => SourceRow::Lines(job.into()),
         };
         Self {
             source,
@@ -116,7 +118,7 @@ impl From<SpecRow> for Spec {
                     project: row.project.map(|root| Project { root }),
                 }),
             },
-            SourceRow::Lines(lines) => Source::Lines(lines.into()),
+            SourceRow::Lines(lines) => lines.into(),
         };
         Self {
             source,

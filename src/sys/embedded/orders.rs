@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use rustix::fs::{CWD, Mode, mkfifoat};
 use rustix::process::Signal;
 
-use crate::domain::watch::WatchId;
+use crate::domain::name::WatchId;
 use crate::sys::state::paths::Paths;
 
 /// The pause between ticks, in milliseconds. A supervisor without it runs a follower.

@@ -16,8 +16,9 @@ use super::orders::{
     CHECK_PIPE, DEADLINE_VARIABLE, INTERVAL_VARIABLE, STOP, TICK, make_pipe, pipe_path,
 };
 use super::spawn::detach;
-use crate::domain::ending::State;
-use crate::domain::watch::{Watch, WatchId};
+use crate::domain::name::WatchId;
+use crate::domain::state::State;
+use crate::domain::watch::Watch;
 use crate::sys::os::process::{Process, is_alive};
 use crate::sys::os::wait;
 use crate::sys::role::Role;

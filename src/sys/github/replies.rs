@@ -1,5 +1,6 @@
 //! The fields that are read of GitHub's replies, under GitHub's names.
 
+use anyhow::Result;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 

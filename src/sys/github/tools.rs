@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::domain::checks::github::Trouble;
 use crate::domain::seat::Environment;
+use crate::domain::text::secrets::without_secrets;
 use crate::domain::time::AwakeTime;
 use crate::sys::os::clock;
 use crate::sys::os::files::find_program;
@@ -53,12 +54,11 @@ impl Tools<'_> {
         if finished.status.is_none() {
             return Err(passing(format!("{name} took too long")));
         }
+        let is_long = |value: &&String| value.len() >= MIN_SECRET_BYTES;
+        finished.stderr = without_secrets(&finished.stderr, self.secrets.values().filter(is_long));
+        // A reply must stay as it is to be parsed, and holds a token only if someone has posted it.
         for (variable, value) in self.secrets {
-            if value.len() < MIN_SECRET_BYTES {
-                continue;
-            }
-            finished.stderr = finished.stderr.replace(value, "[secret]");
-            if variable.contains("TOKEN") {
+            if variable.contains("TOKEN") && is_long(&value) {
                 finished.stdout = finished.stdout.replace(value, "[secret]");
             }
         }

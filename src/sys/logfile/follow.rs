@@ -73,7 +73,7 @@ impl LogFile {
             file.metadata()?.len()
         };
         Ok(
-            Generation::new(file, Framer::of(lines), position, false, project)?
+            Generation::new(file, Framer::of(&lines.search), position, false, project)?
                 .checkpoint(read_until),
         )
     }
@@ -83,7 +83,7 @@ impl LogFile {
         let project = lines.project.as_ref();
         if let Some(file) = find_file_of(path, checkpoint, project) {
             let line_start = checkpoint.position - checkpoint.unfinished;
-            let mut framer = Framer::of(lines);
+            let mut framer = Framer::of(&lines.search);
             framer.reported = checkpoint.reported;
             current = Some(Generation::new(
                 file,
@@ -241,7 +241,7 @@ impl LogFile {
     fn begin(&mut self, file: File) -> io::Result<()> {
         self.current = Some(Generation::new(
             file,
-            Framer::of(&self.lines),
+            Framer::of(&self.lines.search),
             0,
             false,
             self.project(),

@@ -7,6 +7,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use super::files::MAX_LINKS;
 use crate::domain::project::{OutOfBounds, Project};
 

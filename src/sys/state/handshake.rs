@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::paths::Paths;
-use crate::domain::watch::WatchId;
+use crate::domain::name::WatchId;
 use crate::sys::os::inheritance::Inheritance;
 use crate::sys::os::surroundings::Surroundings;
 use crate::sys::os::variables::Variables;
@@ -116,16 +116,18 @@ impl FollowerSide {
         ))
     }
 
-    pub fn confirm(self) {
+    pub fn confirm(&mut self) {
         self.reply(READY);
     }
 
-    pub fn refuse(self, error: &str) {
+    /// After a confirmation, this does nothing.
+    pub fn refuse(&mut self, error: &str) {
         self.reply(error);
     }
 
-    fn reply(mut self, text: &str) {
+    fn reply(&mut self, text: &str) {
         // If the arming command has died in the meantime, the watch is in the store all the same.
         let _ = self.stream.write_all(text.as_bytes());
+        let _ = self.stream.shutdown(Shutdown::Both);
     }
 }

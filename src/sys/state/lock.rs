@@ -2,17 +2,15 @@
 
 use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::paths::Paths;
-use crate::domain::name::Name;
-use crate::domain::watch::WatchId;
+use crate::domain::name::{Name, WatchId};
 use crate::sys::os::lock_holder::LockHolder;
-use crate::sys::os::wait;
+use crate::sys::os::{files, wait};
 
 /// No holder needs a lock for this long, unless it is suspended.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(45);
@@ -86,8 +84,13 @@ impl Lock {
                 Err(TryLockError::WouldBlock) => return Ok(None),
                 result => result?,
             }
-            if let Some(guard) = self.guard(file)? {
-                return Ok(Some(guard));
+            // The last holder may have removed the file since it was opened here, and a lock on a
+            // removed file keeps nobody out.
+            if files::is_at(&file, &self.path) {
+                return Ok(Some(LockGuard {
+                    path: self.path.clone(),
+                    _file: file,
+                }));
             }
         }
     }
@@ -106,18 +109,6 @@ impl Lock {
     fn open(&self) -> Result<File> {
         self.paths.restore_run_folder();
         File::create(&self.path).with_context(|| format!("cannot write {}", self.path.display()))
-    }
-
-    /// Returns `None` if the last holder removed the file after it was opened here. A lock on a
-    /// removed file keeps nobody out.
-    fn guard(&self, file: File) -> Result<Option<LockGuard>> {
-        if file.metadata()?.nlink() == 0 {
-            return Ok(None);
-        }
-        Ok(Some(LockGuard {
-            path: self.path.clone(),
-            _file: file,
-        }))
     }
 }
 

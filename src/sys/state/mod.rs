@@ -6,6 +6,7 @@ pub mod handshake;
 pub mod hook_mark;
 pub mod job_log;
 pub mod lock;
+pub mod messages;
 pub mod paths;
 pub mod secrets;
 pub mod waiter_slot;

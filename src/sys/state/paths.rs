@@ -10,11 +10,12 @@ use etcetera::base_strategy::{BaseStrategy, Xdg};
 use tempfile::NamedTempFile;
 
 use crate::domain::digest::Digest;
-use crate::domain::name::Name;
-use crate::domain::watch::WatchId;
+use crate::domain::name::{Name, WatchId};
 use crate::sys::os::variables::variable;
 use crate::sys::os::{host, name_service, program};
 
+/// The store needs less than this to arm a watch.
+const ROOM_BYTES: usize = 256 << 10;
 const HOST_FILE: &str = "host";
 
 #[derive(Clone, Debug)]
@@ -119,6 +120,18 @@ impl Paths {
         let _ = DirBuilder::new().mode(0o700).create(self.run());
     }
 
+    /// Whoever is about to end a watch for the sake of another must know that that one can be stored.
+    pub fn check_disk_has_room(&self) -> Result<()> {
+        let state = self.state();
+        let mut trial = tempfile::tempfile_in(&state)?;
+        trial.write_all(&vec![0; ROOM_BYTES]).with_context(|| {
+            format!(
+                "{} cannot be written; check that its disk has room",
+                state.display()
+            )
+        })
+    }
+
     /// The variables that lead another process to the same places.
     pub fn variables(&self) -> [(&'static str, &Path); 4] {
         [
@@ -130,10 +143,10 @@ impl Paths {
     }
 }
 
-/// The id in a path that [`Paths::job_log`] has made.
-pub fn job_of_log(path: &Path) -> Option<WatchId> {
-    let id = Path::new(path.file_stem()?).extension()?;
-    WatchId::from_str_radix(id.to_str()?, 16).ok()
+/// The name and the id in a path that [`Paths::job_log`] has made.
+pub fn job_of_log(path: &Path) -> Option<(Name, WatchId)> {
+    let (name, id) = path.file_stem()?.to_str()?.split_once('.')?;
+    Some((name.parse().ok()?, WatchId::from_str_radix(id, 16).ok()?))
 }
 
 /// The host that uses the state folder itself, if one has claimed it.

@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::Duration;
 
+use anyhow::Result;
 use tmux_interface::{
     CapturePane, DeleteBuffer, DisplayMessage, IfShell, ListClients, ListPanes, LoadBuffer,
     PasteBuffer, TmuxCommand,
@@ -177,7 +178,10 @@ impl<'a> Tmux<'a> {
 
     fn run(&self, commands: Vec<TmuxCommand>, input: &[u8]) -> Result<Finished, Error> {
         // An upgrade may have removed the folder in which the caller had its tmux.
-        let search_path = format!("{}:{SYSTEM_PATH}", self.env["PATH"]);
+        let search_path = format!(
+            "{}:{SYSTEM_PATH}",
+            self.env.get("PATH").map_or("", String::as_str)
+        );
         // Finding it here spares the fork that a search of another PATH would cost.
         let Some(program) = find_program("tmux", &search_path) else {
             return Err(Error::Missing(ErrorKind::NotFound.into()));

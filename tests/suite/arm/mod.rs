@@ -1,4 +1,5 @@
 //! Requests that are refused, or guessed at.
 
 mod guessing;
+mod names;
 mod refusals;

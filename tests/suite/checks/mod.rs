@@ -4,4 +4,5 @@ mod builtins;
 mod conditions;
 mod events;
 mod recipes;
+mod traps;
 mod verdicts;

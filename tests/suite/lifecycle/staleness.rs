@@ -102,3 +102,15 @@ fn a_watch_that_no_longer_ticks_is_stale() {
     rig.exits(3, "status");
     assert_has(&rig.unread(), "no tick has started for three intervals");
 }
+
+/// NFS keeps a link to a removed file for as long as it is open, as these second links do.
+#[test]
+fn a_supervisor_ends_though_its_removed_pipe_keeps_a_link() {
+    let rig = Rig::embedded();
+    rig.ok("start --name w --when 'test -e go' --interval 1h");
+    rig.await_field("w", "ticks", 1);
+    rig.sh("ln .local/state/agent-watch/run/supervisor-*.pipe kept; touch go");
+    rig.ok("poke w");
+    rig.await_state("w", "met");
+    rig.await_nothing_left();
+}

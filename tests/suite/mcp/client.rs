@@ -63,6 +63,11 @@ impl Client {
         writeln!(self.agent.stdin.as_ref().unwrap(), "{line}").unwrap();
     }
 
+    pub fn next_reply(&mut self) -> Value {
+        let line = self.replies.by_ref().lines().next().unwrap();
+        serde_json::from_str(&line.unwrap()).unwrap()
+    }
+
     pub fn request(&mut self, method: &str, params: Value) -> Value {
         let id = fastrand::u32(..);
         let request = json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });

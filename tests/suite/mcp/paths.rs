@@ -156,3 +156,28 @@ fn a_path_counts_only_where_it_leads_within_bounds() {
     assert_has(&told, "out/b");
     assert_lacks(&told, "secret");
 }
+
+#[test]
+fn in_a_worktree_the_paths_and_their_bounds_are_the_worktrees() {
+    let rig = Rig::embedded();
+    let mut command = Client::command(&rig, "c");
+    rig.write("project/done", "");
+    rig.write("project/.claude/worktrees/fix/.env", "");
+    // The agent moves, and its server stays where it was started.
+    rig.script(
+        "bin/claude",
+        r#"echo '{"sessionId": "c"}' > ~/.claude/sessions/$$.json
+        agent-watch mcp <&0 & cd .claude/worktrees/fix; touch ~/moved; wait"#,
+    );
+    let mut client = Client::start(&mut command);
+    crate::rig::until("it does not move", || rig.path("moved").exists());
+    assert_has(
+        &client.ok("watch", json!({ "path": "done" })),
+        "worktrees/fix/done",
+    );
+    client.refused("watch", json!({ "path": ".env" }), "hidden");
+    client.refused("watch", json!({ "path": "../other/done" }), "`..`");
+    client.refused("watch", json!({ "path": "~/private" }), "outside");
+    rig.write("project/.claude/worktrees/fix/done", "");
+    rig.await_state("done", "met");
+}

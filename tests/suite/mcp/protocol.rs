@@ -137,3 +137,43 @@ fn no_program_of_the_projects_is_run_as_the_sender() {
     rig.sh("mv project/send bin/send");
     client.ok("watch", json!({ "after": "1h" }));
 }
+
+#[test]
+fn empty_arguments_count_as_absent() {
+    let rig = Rig::embedded();
+    let mut client = Client::new(&rig, "c");
+    let filled = json!({ "after": "1h", "at": "", "path": "", "port": 0, "log": "", "pattern": "", "once": false, "message": "", "name": "", "timeout": "" });
+    assert_has(&client.ok("watch", filled), "armed reminder");
+}
+
+#[test]
+fn a_line_that_cannot_be_parsed_gets_an_error() {
+    let rig = Rig::embedded();
+    let mut client = Client::new(&rig, "c");
+    client.send("{not json");
+    assert_eq!(client.next_reply()["error"]["code"], -32700);
+    client.send(r#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"watch","arguments":{"message":"\ud83d"}}}"#);
+    let reply = client.next_reply();
+    assert_eq!(
+        (&reply["id"], &reply["error"]["code"]),
+        (&json!(7), &json!(-32600))
+    );
+    assert_eq!(client.ok("list", json!({})), "no watches");
+}
+
+#[test]
+fn many_unnamed_calls_at_once_each_get_a_name() {
+    let rig = Rig::embedded();
+    let mut client = Client::new(&rig, "c");
+    for id in 0..30 {
+        let params = json!({ "name": "watch", "arguments": { "after": "1h" } });
+        client.send(
+            &json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params })
+                .to_string(),
+        );
+    }
+    for _ in 0..30 {
+        assert_has(&client.next_reply().to_string(), "armed reminder");
+    }
+    assert_eq!(rig.json("status")["live"], 30);
+}

@@ -89,3 +89,40 @@ fn nothing_is_changed_if_a_file_is_faulty_or_the_conversation_cannot_be_known() 
     assert_has(&rig.exits(1, "setup pi --mcp").err, "conversation");
     assert!(!rig.path(".claude").exists() && !rig.path(".pi").exists());
 }
+
+#[test]
+fn values_that_only_javascript_can_hold_stay_as_they_are() {
+    let rig = Rig::embedded();
+    let values = [
+        r#""cut \ud83d""#,
+        "1.6546357499999997",
+        "12345678901234567890123",
+        "1e999",
+    ];
+    rig.write(
+        ".claude.json",
+        format!(r#"{{"mcpServers": {{"mine": [{}]}}}}"#, values.join(", ")),
+    );
+    for words in ["setup claude --mcp", "setup claude --mcp --remove"] {
+        assert_has(&rig.ok(words), ".claude.json");
+        assert_has(&rig.read(".claude.json"), &values.join(", "));
+    }
+}
+
+#[test]
+#[ignore = "needs root: run scripts/test"]
+fn a_file_keeps_its_owner_and_its_mount_or_nothing_changes() {
+    let rig = Rig::embedded();
+    rig.sh("echo {} | tee .claude.json > outside; chown 123:456 .claude.json");
+    let mounted = |options: &str| {
+        rig.try_sh(&format!("unshare --mount sh -c 'mount --bind {options} outside .claude.json; agent-watch setup claude --mcp'"))
+    };
+    assert_has(&mounted("-o ro").err, "nothing was changed");
+    assert_eq!(rig.sh("find .claude -type f"), "");
+    assert_eq!(mounted("").code, Some(0));
+    assert_has(&rig.read("outside"), "agent-watch");
+
+    rig.ok("setup claude --mcp");
+    assert_has(&rig.read(".claude.json"), "agent-watch");
+    assert_eq!(rig.sh("stat -c %u:%g .claude.json"), "123:456\n");
+}

@@ -216,7 +216,7 @@ fn half_of_the_inotify_instances_are_left_to_others() {
 }
 
 #[test]
-fn a_follower_hands_its_wake_over_itself_unless_the_prompt_is_not_free() {
+fn only_a_courier_hands_a_wake_over_and_it_needs_no_inotify() {
     let rig = Rig::embedded();
     let pane = rig.agent("work");
     let tmux = rig.sh("command -v tmux");
@@ -232,8 +232,6 @@ fn a_follower_hands_its_wake_over_itself_unless_the_prompt_is_not_free() {
     rig.ok("add --name w --session work --file log --pattern ERROR --wake");
     rig.append("log", "ERROR one\n");
     rig.await_log("w", "delivered");
-    assert_has(&rig.read("pasters"), "follow");
-    assert_lacks(&rig.read("pasters"), "courier");
 
     pane.press("C-a");
     pane.await_screen("proceed");
@@ -243,7 +241,8 @@ fn a_follower_hands_its_wake_over_itself_unless_the_prompt_is_not_free() {
     assert!(!Rig::uses_inotify(rig.await_worker("courier")));
     pane.press("C-f");
     pane.await_got("ERROR two");
-    assert_has(&rig.read("pasters"), "courier");
+    assert_eq!(rig.read("pasters").matches("courier").count(), 2);
+    assert_lacks(&rig.read("pasters"), "follow");
     until("a courier is left", || rig.workers("courier").is_empty());
     assert_eq!(pane.final_got().matches("[watch:w]").count(), 2);
     assert_eq!(pane.harm(), "");

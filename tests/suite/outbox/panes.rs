@@ -61,9 +61,11 @@ fn a_shells_job_gets_nothing_typed(rig: &Rig) {
         !rig.processes("cat").is_empty()
     });
     pane.tell("w", PAYLOAD);
-    rig.await_log("w", "left in the inbox");
+    rig.await_log("w", "nothing was typed");
+    assert_has(&rig.unread(), PAYLOAD);
     rig.write("go", "");
-    assert_has(&pane.run("agent-watch inbox"), PAYLOAD);
+    pane.await_screen(PAYLOAD);
+    assert_eq!(pane.run("echo still mine"), "still mine\n");
     assert!(!rig.path("pwned").exists());
 }
 
@@ -254,4 +256,31 @@ fn a_paste_that_tmux_does_not_confirm_is_unknown_and_never_repeated() {
     rig.await_log("w", "delivery unknown");
     rig.await_nothing_left();
     assert_eq!(pane.await_got("\n"), "[watch:w] m\n");
+}
+
+#[test]
+fn a_shell_that_runs_a_command_gets_the_notice_when_its_prompt_is_back() {
+    let rig = Rig::embedded();
+    let shell = rig.shell("work");
+    shell.enter("echo st''arted; head -1 > typed");
+    shell.await_screen("started");
+    shell.tell("w", "touch harm");
+    rig.await_log("w", "held: the pane runs head");
+    shell.enter("mine");
+    shell.await_screen("[watch:w] touch harm");
+    rig.await_nothing_left();
+    assert_eq!(rig.read("typed"), "mine\n");
+    assert_eq!(rig.unread(), "");
+}
+
+#[test]
+fn a_reader_that_shows_a_notice_as_the_first_release_typed_it_is_typed_into() {
+    let rig = Rig::embedded();
+    let reader = rig.pane(
+        "work",
+        "echo '[watch:a] x (output in: agent-watch log a)'; while read -r line; do echo \"$line\" >> work.got; done",
+    );
+    reader.await_screen("[watch:a]");
+    reader.tell("b", "later");
+    reader.await_got("[watch:b] later");
 }

@@ -161,3 +161,44 @@ fn a_notice_that_is_stopped_while_its_print_fails_stays_retracted() {
     finish(reader);
     assert_eq!(rig.unread(), "");
 }
+
+#[test]
+fn a_subagent_of_codex_leaves_its_parents_notice() {
+    let rig = Rig::embedded();
+    rig.sh("CODEX_THREAD_ID=t1 agent-watch start --name w --when-path / --message m");
+    rig.await_log("w", "left in the inbox");
+    let hook = |more: &str| {
+        rig.sh(&format!(
+            r#"echo '{{"session_id":"t1"{more}}}' | agent-watch hook codex"#
+        ))
+    };
+    assert_eq!(hook(r#","agent_id":"t2""#), "");
+    assert_has(&hook(""), "[watch:w] m");
+}
+
+#[test]
+fn the_hook_of_a_shared_daemon_gives_the_receipt_for_a_message_to_its_client() {
+    let rig = Rig::embedded();
+    rig.script(
+        "bin/codex",
+        r#"if [ "$1" = app-server ]; then agent-watch hook codex < input; exit; fi
+        while printf '\e[H\e[2J› \e[2mAsk\e[0m\n\n  model\e[1;3H'; read -r line; do echo "$line" >> work.got; sleep 0.2; done"#,
+    );
+    // The script is run by its own name, as the real program is.
+    let codex = rig.pane("work", "exec bin/codex");
+    let shell = rig.shell("other");
+    codex.await_screen("Ask");
+    let receipt_for = |session: &str, name: &str, text: &str| {
+        rig.ok(&format!("send --session {session} {text}"));
+        rig.await_log(name, "delivered");
+        let prompt = format!("[watch:{name}] message from a caller outside any seat: {text}");
+        rig.write(
+            "input",
+            format!(r#"{{"session_id":"t1","prompt":"{prompt}"}}"#),
+        );
+        rig.sh("bin/codex app-server --managed-daemon");
+        rig.ok(&format!("log {name}")).contains("received")
+    };
+    assert!(receipt_for("work", "from-outside", "one"));
+    assert!(!receipt_for(&shell.id, "from-outside-2", "two"));
+}

@@ -202,3 +202,21 @@ fn a_wake_that_crosses_its_hooks_dismissal_goes_back() {
     let news = rig.sh(r#"echo '{"session_id":"c"}' | agent-watch hook pi"#);
     assert_has(&news, "[watch:w]");
 }
+
+#[test]
+#[ignore = "needs node: run scripts/test"]
+fn the_inbox_of_one_tab_leaves_the_held_notice_of_another() {
+    let rig = set_up("opencode 2");
+    let agent = start(&rig, "opencode 2", "a");
+    agent.run(&arming("w"));
+    agent.enter("/open b");
+    agent.run("true");
+    rig.write("refuse", "");
+    rig.write("w", "");
+    rig.await_log("w", "held: opencode shows another conversation");
+    assert_eq!(
+        agent.run("agent-watch inbox"),
+        "agent-watch: nothing is unread\n"
+    );
+    assert!(!rig.ok("log w").contains("taken by `inbox`"));
+}

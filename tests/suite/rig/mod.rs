@@ -22,6 +22,14 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_agent-watch");
 /// How long a test waits for an event. It is generous, as only a failing test waits this long.
 const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
 
+/// Whoever is mending a test can make it fail sooner.
+fn patience() -> Duration {
+    let seconds = std::env::var("PATIENCE")
+        .ok()
+        .and_then(|text| text.parse().ok());
+    seconds.map_or(WAIT_TIMEOUT, Duration::from_secs)
+}
+
 /// Calls `check` until it returns `Ok`. If it never does, its last error says what was seen instead.
 #[track_caller]
 pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
@@ -29,7 +37,7 @@ pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
     loop {
         match check() {
             Ok(found) => return found,
-            Err(seen) => assert!(began.elapsed() < WAIT_TIMEOUT, "gave up waiting: {seen}"),
+            Err(seen) => assert!(began.elapsed() < patience(), "gave up waiting: {seen}"),
         }
         // The pause grows, so that a long wait leaves the processor to the other tests.
         let pause =

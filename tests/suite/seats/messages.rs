@@ -1,6 +1,6 @@
 //! Messages to another seat, and waits for its agent.
 
-use crate::rig::{Rig, assert_has, assert_lacks, await_text};
+use crate::rig::{Rig, assert_has, assert_lacks, await_text, finish, until};
 
 on_both_schedulers!(
     a_message_waits_for_a_free_prompt_and_names_its_sender,
@@ -97,4 +97,53 @@ fn a_peer_is_not_idle_while_a_message_is_on_its_way() {
     rig.ok("send --session peer task");
     rig.ok("start --name idle --when-idle peer --interval 1h");
     rig.await_log("idle", "is working");
+}
+
+#[test]
+fn each_of_many_messages_that_go_out_together_ends_its_wait_well() {
+    let rig = Rig::embedded();
+    let worker = rig.agent("worker");
+    worker.press("C-a");
+    worker.await_screen("proceed");
+    let senders: Vec<_> = (0..12)
+        .map(|number| rig.spawn(&format!("send --wait --session worker m{number}")))
+        .collect();
+    until("not all are held", || {
+        rig.json("status")["held"].as_array().unwrap().len() == 12
+    });
+    worker.press("C-f");
+    for sender in senders {
+        let done = finish(sender);
+        assert_eq!(done.code, Some(0), "{done:?}");
+    }
+}
+
+#[test]
+fn a_message_that_no_wake_can_carry_is_whole_in_the_file_that_it_names() {
+    let rig = Rig::embedded();
+    let worker = rig.agent("worker");
+    let brief = "Mend the login. ".repeat(200) + "Do not push";
+    for text in ["if a:\n    b()\nc()", &brief] {
+        rig.write("text", text);
+        rig.write("worker.got", "");
+        rig.sh("agent-watch send --wait --session worker \"$(cat text)\"");
+        let wake = worker.await_got("before you act");
+        let file = wake.split(' ').find(|word| word.ends_with(".txt")).unwrap();
+        assert_eq!(rig.read(file), text);
+    }
+}
+
+#[test]
+fn a_repeating_wait_for_a_peer_ends_with_the_word_that_it_has_quit() {
+    let rig = Rig::embedded();
+    let peer = rig.agent("peer");
+    peer.press("C-b");
+    peer.await_screen("interrupt");
+    rig.ok("start --name idle --when-idle peer --repeat --interval 1h");
+    rig.await_log("idle", "is working");
+    peer.press("C-d");
+    peer.await_screen("shell>");
+    rig.ok("poke idle");
+    rig.await_state("idle", "met");
+    assert_eq!(rig.unread().matches("has quit").count(), 1);
 }

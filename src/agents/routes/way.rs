@@ -1,0 +1,148 @@
+//! Looks at a seat, and gives `choice` the facts.
+
+use std::cell::OnceCell;
+
+use super::choice::{Choice, QueueState, Reading, View, choose};
+use super::inbox_socket::InboxSocket;
+use super::queue::QueueRoute;
+use crate::agents::identify::occupant::{Occupant, only_copies_input};
+use crate::agents::identify::service;
+use crate::agents::identify::snapshot::PaneSnapshot;
+use crate::agents::profile::catalog::Profiles;
+use crate::agents::profile::rules::PromptState;
+use crate::domain::notice::plain_reader::asks_nothing;
+use crate::domain::notice::stage::{Outcome, StageName};
+use crate::domain::seat::{Address, Seat};
+use crate::store::Store;
+use crate::sys::os::process;
+use crate::sys::state::paths::Paths;
+use crate::sys::tmux::pane::PaneInfo;
+use crate::sys::tmux::terminal;
+
+pub struct Routes<'a> {
+    pub profiles: &'a Profiles,
+    pub paths: &'a Paths,
+    pub store: &'a Store,
+}
+
+/// The choice for a seat at one moment, with all that is needed to carry it out.
+pub struct Way<'a> {
+    pub choice: Choice,
+    pub view: View,
+    pub snapshot: Option<PaneSnapshot<'a>>,
+    pub queue: Option<QueueRoute<'a>>,
+    pub socket: Option<InboxSocket>,
+}
+
+impl<'a> Routes<'a> {
+    pub fn way_to(&self, address: &'a Address) -> Way<'a> {
+        let (view, snapshot) = match PaneSnapshot::take(address, self.profiles) {
+            Ok(Some(snapshot)) => (self.view_of(&snapshot, &address.seat), Some(snapshot)),
+            Ok(None) => (View::NoPane, None),
+            Err(error) => (View::Lost(error.to_string()), None),
+        };
+        let queue = QueueRoute::of(address, self.profiles);
+        let queue_state = match &queue {
+            None => QueueState::Missing,
+            Some(queue) if !queue.is_open(&address.env) => QueueState::Closed,
+            Some(queue)
+                if snapshot
+                    .as_ref()
+                    .is_some_and(|pane| queue.is_paused_in(pane)) =>
+            {
+                QueueState::Paused
+            }
+            Some(_) => QueueState::Open,
+        };
+        let connect = || match &snapshot {
+            Some(snapshot) => InboxSocket::of(snapshot.occupant.agent()?, self.paths),
+            None => InboxSocket::of_seat(&address.seat, self.profiles, self.paths),
+        };
+        let socket = OnceCell::new();
+        let choice = choose(address, &view, queue_state, || {
+            socket.get_or_init(connect).is_some()
+        });
+        Way {
+            choice,
+            view,
+            snapshot,
+            queue,
+            socket: socket.into_inner().flatten(),
+        }
+    }
+
+    /// What becomes of a notice for which no courier could do anything. This does not ask tmux.
+    pub fn outcome_without_courier(&self, address: &'a Address) -> Option<Outcome> {
+        if address.seat.tmux.is_some() {
+            return None;
+        }
+        match self.way_to(address).choice {
+            Choice::AwaitHook => Some(Outcome::Owed(WAITS_FOR_HOOK.into())),
+            Choice::Keep(left @ Outcome::Left(_)) => Some(left),
+            _ => None,
+        }
+    }
+
+    fn view_of(&self, snapshot: &PaneSnapshot, seat: &Seat) -> View {
+        let program = snapshot.occupant.to_string();
+        match &snapshot.occupant {
+            Occupant::Agent(agent) if service::hides_conversation(agent, seat) => {
+                View::OtherTab(agent.name().into())
+            }
+            Occupant::Agent(_) => View::Agent {
+                prompt: snapshot.prompt.unwrap_or(PromptState::NotUnderstood),
+                obstacle: snapshot.typing_obstacle(),
+            },
+            Occupant::Shell => View::Shell,
+            Occupant::ShellCommand(_) => View::ShellAtWork(program),
+            Occupant::OwnJob(_) if is_plain_reader(&snapshot.pane, seat) => {
+                View::Reader(self.reading_of(snapshot, seat), program)
+            }
+            Occupant::OwnJob(_) | Occupant::Other(_) => View::Other(program),
+            Occupant::Dead => View::Dead,
+        }
+    }
+
+    fn reading_of(&self, snapshot: &PaneSnapshot, seat: &Seat) -> Reading {
+        let PaneSnapshot {
+            tmux,
+            pane,
+            capture,
+            ..
+        } = snapshot;
+        if only_copies_input(pane) {
+            return Reading::Copies;
+        }
+        if pane.screen(capture).text.is_empty() {
+            return Reading::AsksNothing;
+        }
+        // Without the store, fewer lines are known to be ours, which is the safe side.
+        let typed = self
+            .store
+            .notices_at(StageName::Delivered, &seat.key())
+            .unwrap_or_default();
+        match tmux.joined_text(pane) {
+            Ok(text) if asks_nothing(&text, &typed) => Reading::AsksNothing,
+            _ => Reading::MayBeAsking,
+        }
+    }
+}
+
+pub const WAITS_FOR_HOOK: &str = "it waits for the agent's hook";
+
+/// Whether the pane's job is still the one that was armed for, and looks ready to read a line.
+fn is_plain_reader(pane: &PaneInfo, seat: &Seat) -> bool {
+    let Some(armed) = seat.pane() else {
+        return false;
+    };
+    let is_same_job = armed.had_plain_job
+        && armed
+            .root
+            .is_some_and(|root| root.pid == pane.pid && process::is_alive(root));
+    let takes_lines = !pane.is_input_off
+        && !pane.is_frozen()
+        && pane.cursor.column == 0
+        && terminal::is_in_line_mode(pane);
+    // Unread input shows that nothing reads, and taking our line back would destroy it too.
+    is_same_job && takes_lines && !terminal::has_unread_line(pane)
+}

@@ -1,0 +1,59 @@
+//! What the line follower needs of a file, a command or a job.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use crate::domain::ending::Ending;
+use crate::domain::lines::collector::Collector;
+use crate::domain::lines::source::Checkpoint;
+use crate::domain::notice::content::Content;
+use crate::domain::watch::Watch;
+
+pub trait Feed {
+    /// Takes note of what has happened since the last round of reads.
+    fn refresh(&mut self);
+
+    /// Reads one block, and says whether there was one.
+    fn read(&mut self, collector: &mut Collector) -> io::Result<bool>;
+
+    /// Passes on the unfinished line as it is so far.
+    fn report_unfinished(&mut self, collector: &mut Collector);
+
+    /// Passes on all that is left, with the unfinished line.
+    fn finish(&mut self, collector: &mut Collector);
+
+    /// Returns when there may be more to read, when one of `others` is readable, or after `limit`.
+    fn wait(&mut self, others: &[BorrowedFd], limit: Duration);
+
+    /// The place from which another follower could go on.
+    fn checkpoint(&self) -> Option<Checkpoint> {
+        None
+    }
+
+    /// Why it cannot be read just now, if that is so.
+    fn obstacle(&self) -> Option<String> {
+        None
+    }
+
+    /// What it has to tell its seat besides matches. Each piece is returned once.
+    fn take_news(&mut self, _: &Watch) -> Vec<Content> {
+        Vec::new()
+    }
+
+    /// The status, as a shell gives it, once it has exited.
+    fn exit_code(&self) -> Option<i32> {
+        None
+    }
+
+    /// How the watch ends, now that the source has exited, or else as its deadline has come.
+    fn ending(&mut self, watch: &Watch) -> Ending {
+        watch.timeout_ending()
+    }
+
+    /// This comes just before the last lines are saved.
+    fn close(&mut self) {}
+
+    /// Ends what still runs for it, once its seat has been told.
+    fn end(&mut self) {}
+}

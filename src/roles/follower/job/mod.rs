@@ -1,0 +1,226 @@
+//! The feed of a job, wherever it runs: its log, its readiness, its questions and its ending.
+
+mod local;
+mod runner;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+use rustix::fs::{FallocateFlags, fallocate};
+
+use self::local::Local;
+use self::runner::Runner;
+use super::feed::Feed;
+use crate::app::{Context, Error, Result};
+use crate::domain::ending::Ending;
+use crate::domain::job::Job;
+use crate::domain::job::lines::JobLines;
+use crate::domain::job::news::{Readiness, waits_for_input};
+use crate::domain::lines::collector::Collector;
+use crate::domain::lines::framer::Framer;
+use crate::domain::notice::content::{Content, Wishes};
+use crate::domain::text::{clip_start, one_line};
+use crate::domain::time::AwakeTime;
+use crate::domain::watch::Watch;
+use crate::sys::os::clock;
+use crate::sys::os::signals::Signals;
+use crate::sys::os::surroundings::Surroundings;
+use crate::sys::state::job_log::JobLog;
+
+/// An unfinished line may be a question once the job has been silent for this long.
+const QUESTION_PAUSE: Duration = Duration::from_secs(8);
+const QUESTION_LOOK_INTERVAL: Duration = Duration::from_secs(2);
+const QUESTION_CHARS: usize = 300;
+/// A server often prints its address just after it has said that it is ready.
+const READY_PAUSE: Duration = Duration::from_millis(150);
+const SURVIVOR_LOOK_INTERVAL: Duration = Duration::from_secs(5);
+/// This is enough for the store to take an ending with its lines, and to deliver it.
+const RESERVE_BYTES: u64 = 2 << 20;
+/// This is far more than a pipe or a terminal holds, yet it ends a writer that never pauses.
+const MAX_LAST_BLOCKS: usize = 64;
+
+pub struct JobFeed {
+    job: Job,
+    runner: Box<dyn Runner>,
+    log: JobLog,
+    framer: Framer,
+    lines: JobLines,
+    began: AwakeTime,
+    readiness: Readiness,
+    /// Once the line of `--ready` has come, those that go with it are gathered until this time.
+    ready_due: AwakeTime,
+    /// This is `None` once the seat has been told of a question.
+    question_due: Option<AwakeTime>,
+    /// Room on the store's disk, which is given back just before the ending is saved.
+    reserve: Option<File>,
+}
+
+impl JobFeed {
+    pub fn start(watch: &Watch, job: &Job, surroundings: Surroundings) -> Result<Self> {
+        Ok(Self {
+            job: job.clone(),
+            log: JobLog::create(&job.log, job.max_log_bytes)?,
+            framer: Framer::of(&job.search),
+            lines: JobLines::new(job).map_err(Error::Refused)?,
+            reserve: reserve_room(job),
+            runner: Box::new(Local::start(watch, job, surroundings)?),
+            began: clock::awake(),
+            readiness: match job.ready {
+                Some(_) => Readiness::Awaited,
+                None => Readiness::NotAsked,
+            },
+            ready_due: AwakeTime::default(),
+            question_due: Some(clock::awake() + QUESTION_PAUSE),
+        })
+    }
+
+    /// Stays for the daemons of a job that has exited, until they end, `stop` comes, the record goes
+    /// or the deadline passes. They would lose their output with this process, and systemd would end them.
+    pub fn stay_for_survivors(&mut self, ctx: &Context, watch: &Watch, termination: &Signals) {
+        let mut next_look = clock::awake();
+        let mut deadline = watch.spec.deadline();
+        while !termination.has_come() {
+            let block = self.runner.read();
+            self.log.add(block);
+            if block.is_empty() || clock::awake() >= next_look {
+                match ctx.store.watch(watch.id) {
+                    Ok(Some(present)) => deadline = present.spec.deadline(),
+                    Ok(None) => break,
+                    // The store may be readable again at the next look.
+                    Err(_) => {}
+                }
+                if !self.runner.has_survivors() || clock::wall() >= deadline {
+                    break;
+                }
+                next_look = clock::awake() + SURVIVOR_LOOK_INTERVAL;
+            }
+            self.runner
+                .wait(&[termination.as_fd()], SURVIVOR_LOOK_INTERVAL);
+        }
+        self.end_job();
+    }
+
+    fn end_job(&mut self) {
+        self.runner.end(&mut |block| self.log.add(block));
+    }
+
+    fn look_for_readiness(&mut self) {
+        if self.readiness == Readiness::Awaited && self.lines.has_ready_line() {
+            self.readiness = Readiness::Seen;
+            self.ready_due = clock::awake() + READY_PAUSE;
+        }
+    }
+
+    fn take_ready_notice(&mut self, wishes: Wishes) -> Option<Content> {
+        self.look_for_readiness();
+        if self.readiness != Readiness::Seen || clock::awake() < self.ready_due {
+            return None;
+        }
+        self.readiness = Readiness::Told;
+        let passage = self.lines.take_ready_passage().unwrap_or_default();
+        Some(
+            self.job
+                .ready_notice(wishes, &passage, clock::awake().since(self.began)),
+        )
+    }
+
+    fn take_question_notice(&mut self, wishes: Wishes) -> Option<Content> {
+        if clock::awake() < self.question_due? {
+            return None;
+        }
+        let line = one_line(&self.framer.unfinished_line());
+        if !waits_for_input(&line, self.runner.is_listening()) {
+            self.question_due = Some(clock::awake() + QUESTION_LOOK_INTERVAL);
+            return None;
+        }
+        self.question_due = None;
+        Some(
+            self.job
+                .question_notice(wishes, clip_start(line.trim(), QUESTION_CHARS)),
+        )
+    }
+}
+
+impl Feed for JobFeed {
+    fn refresh(&mut self) {
+        self.runner.refresh();
+    }
+
+    fn read(&mut self, collector: &mut Collector) -> io::Result<bool> {
+        let block = self.runner.read();
+        if block.is_empty() {
+            return Ok(false);
+        }
+        self.log.add(block);
+        self.framer.feed(block, &mut self.lines.before(collector));
+        if let Some(due) = &mut self.question_due {
+            *due = clock::awake() + QUESTION_PAUSE;
+        }
+        Ok(true)
+    }
+
+    fn report_unfinished(&mut self, collector: &mut Collector) {
+        self.framer
+            .report_unfinished(&mut self.lines.before(collector));
+    }
+
+    fn finish(&mut self, collector: &mut Collector) {
+        for _ in 0..MAX_LAST_BLOCKS {
+            if !matches!(self.read(collector), Ok(true)) {
+                break;
+            }
+        }
+        self.framer.finish(&mut self.lines.before(collector));
+    }
+
+    fn wait(&mut self, others: &[BorrowedFd], mut limit: Duration) {
+        if self.readiness == Readiness::Seen {
+            limit = limit.min(clock::awake().until(self.ready_due));
+        }
+        self.runner.wait(others, limit);
+    }
+
+    fn take_news(&mut self, watch: &Watch) -> Vec<Content> {
+        let wishes = watch.spec.wishes();
+        let mut news = Vec::from_iter(self.take_ready_notice(wishes));
+        news.extend(self.take_question_notice(wishes));
+        news
+    }
+
+    fn exit_code(&self) -> Option<i32> {
+        self.runner.exit_code()
+    }
+
+    fn ending(&mut self, watch: &Watch) -> Ending {
+        if self.exit_code().is_none() {
+            // The wake says that the job was killed, and its reader may run it again at once.
+            self.end_job();
+            return watch.timeout_ending();
+        }
+        self.look_for_readiness();
+        let mut exit = self.runner.exit();
+        exit.readiness = self.readiness;
+        exit.log_error = self.log.error.clone();
+        exit.quotes = self.lines.quotes(exit.has_failed());
+        self.job.ending(watch.spec.wishes(), exit)
+    }
+
+    fn close(&mut self) {
+        self.reserve = None;
+    }
+
+    fn end(&mut self) {
+        if self.exit_code().is_none() {
+            self.end_job();
+        }
+    }
+}
+
+/// Without a reserve the job runs all the same, and on a full disk its ending waits for room.
+fn reserve_room(job: &Job) -> Option<File> {
+    let file = tempfile::tempfile_in(job.log.parent()?).ok()?;
+    fallocate(&file, FallocateFlags::empty(), 0, RESERVE_BYTES).ok()?;
+    Some(file)
+}

@@ -1,0 +1,32 @@
+//! The one seam for where a job runs.
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use crate::domain::job::news::JobExit;
+
+pub trait Runner {
+    /// Takes note of what has happened to the job since the last call.
+    fn refresh(&mut self);
+
+    /// The next block of output, which is empty if there is none just now.
+    fn read(&mut self) -> &[u8];
+
+    /// Returns when there may be news, when one of `others` is readable, or after `limit`.
+    fn wait(&mut self, others: &[BorrowedFd], limit: Duration);
+
+    /// The job's status, as a shell gives it, once it has ended.
+    fn exit_code(&self) -> Option<i32>;
+
+    /// What is known there of how it has ended.
+    fn exit(&mut self) -> JobExit;
+
+    /// Whether it shows signs that it waits for input.
+    fn is_listening(&self) -> bool;
+
+    /// Whether something that it has started still runs.
+    fn has_survivors(&mut self) -> bool;
+
+    /// Ends the job with all that it has started, and gives `take` its last output.
+    fn end(&mut self, take: &mut dyn FnMut(&[u8]));
+}
