@@ -95,3 +95,19 @@ def two_agents(first: Seat, _count: int) -> Iterator[None]:
         seat.await_screen(f"watch:{notice.name}\\]")
         yield None
     second.quit()
+
+
+def worktree(first: Seat, _count: int) -> Iterator[None]:
+    """The agent moves into a worktree, and the server stays where it was started."""
+    first.rig.run("git", "init", "--quiet")
+    first.rig.run("git", "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--allow-empty", "-m", "a")
+    seat = Seat(first.rig, "tree")  # It looks for a repository only as it starts.
+    call(seat, "list")
+    seat.say('MOCK_TOOL{EnterWorktree {"name": "fix"}}')
+    folder = seat.rig.project / ".claude/worktrees/fix"
+    until("the worktree", folder.exists)
+    seat.settle()
+    notice = arm(seat)
+    (folder / notice.name).touch()
+    seat.check_once(notice)
+    yield None

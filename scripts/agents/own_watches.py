@@ -223,3 +223,13 @@ def stopped_by_another(seat: Seat, _count: int) -> Results:
     seat.check_once(Notice(notice.name, "[terminal-log] stopped by the seat in pane"))
     seat.rig.tmux("kill-session", "-t", f"={other}")
     yield None
+
+
+def message(seat: Seat, _count: int) -> Results:
+    """A message is for the pane, which a hook that a shared daemon runs does not know."""
+    text = seat.rig.unique("message")
+    seat.rig.watch("send", "--wait", *seat.address, text)
+    until("the message", partial(seat.model.told, text))
+    until("its receipt", lambda: "received" in seat.rig.watch("log", "from-outside"))
+    seat.settle()
+    yield None
