@@ -3,6 +3,6 @@
 mod arming;
 mod checks;
 mod confined;
-mod mock;
+pub mod mock;
 mod reviews;
-mod scene;
+pub mod scene;

@@ -1,34 +1,31 @@
-//! Today's binary takes over the live watches, the store and the hooks of the last release.
+//! Today's binary takes over the live watches, the store and the hooks of each release.
 
 use std::process::Child;
 
 use serde_json::Value;
 
+use super::install_release;
 use crate::rig::{BINARY, Pane, Rig, assert_has, assert_keeps_values, until};
 
 /// The watches that are live in the store while both releases read it.
 const LIVE: [&str; 10] = [
     "shot", "repeat", "change", "path", "exit", "hooked", "wake", "once", "quiet", "command",
 ];
-/// The watches that the last release has ended by then.
+/// The watches that the old release has ended by then.
 const ENDED: [&str; 2] = ["delivered", "held"];
 
-#[test]
-#[ignore = "needs the last release: run scripts/test --upgrade"]
-fn embedded() {
-    upgrade(&Rig::embedded());
+upgrades!(from_f987ff3, from_cca3a84);
+
+fn from_f987ff3(rig: &Rig) {
+    upgrade(rig, "f987ff3");
 }
 
-#[test]
-#[ignore = "needs the last release: run scripts/test --upgrade"]
-fn systemd() {
-    upgrade(&Rig::systemd());
+fn from_cca3a84(rig: &Rig) {
+    upgrade(rig, "cca3a84");
 }
 
-fn upgrade(rig: &Rig) {
-    let last_release =
-        std::env::var("LAST_RELEASE_BINARY").expect("this test runs inside scripts/test --upgrade");
-    rig.install(&last_release);
+fn upgrade(rig: &Rig, release: &str) {
+    install_release(rig, release);
     let reader = rig.reader("work");
     let agent = rig.agent("agent");
     let mut job = rig.command("sleep").arg("998").spawn().unwrap();
@@ -148,7 +145,7 @@ fn read_records(rig: &Rig) -> Vec<(String, Value)> {
     records
 }
 
-/// Installs today's binary while two timers of the last release run, and waits for both to fire by themselves.
+/// Installs today's binary while two timers of the old release run, and waits for both to fire by themselves.
 /// Their watches have then ended with nothing unread, so `list` and `status` show what they showed before.
 fn upgrade_under_running_timers(rig: &Rig, reader: &Pane) {
     let start = "start --session work --message m";
@@ -169,10 +166,13 @@ fn upgrade_under_running_timers(rig: &Rig, reader: &Pane) {
     for name in ["late", "ticking"] {
         rig.await_log(name, "delivered (rc=0)");
     }
+    // `status` lists a watch that has timed out as one that needs a person, until it is dealt with.
+    rig.ok("rearm late --timeout 1h");
+    rig.ok("stop late --quiet");
 }
 
 fn meet_the_rest(rig: &Rig, reader: &Pane) {
-    // The baseline of the last release must still count, or this would be taken for a change.
+    // The baseline of the old release must still count, or this would be taken for a change.
     rig.ok("poke change");
     rig.await_log("change", "unchanged");
 
@@ -193,7 +193,7 @@ fn meet_the_rest(rig: &Rig, reader: &Pane) {
     rig.await_matches("quiet", &["WARN before", "ERROR after"]);
 }
 
-/// The courier of the last release still waits, and must also carry a notice that today's binary wrote.
+/// The courier of the old release still waits, and must also carry a notice that today's binary wrote.
 fn release_the_held_notice(rig: &Rig, agent: &Pane) {
     agent.tell("newer", "m");
     rig.await_field("newer", "held", "claude shows a dialog");
