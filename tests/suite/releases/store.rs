@@ -5,21 +5,54 @@ use serde_json::{Value, json};
 use crate::rig::{Rig, STORE, assert_has, assert_keeps_values};
 
 const FORMAT_1: &[u8] = include_bytes!("../../stores/format-1.db");
+/// That release wrote it. Its times were then moved two years back, and its host and boot were made up, before the
+/// release printed its answers. So they are the same on any machine and on any later day.
+const CCA3A84: &[u8] = include_bytes!("../../stores/cca3a84.db");
+
+/// `answers` has each command with the JSON that the store's own release printed.
+#[track_caller]
+fn assert_answers_as_before(rig: &Rig, answers: &str) {
+    let answers: Value = serde_json::from_str(answers).unwrap();
+    for (words, then) in answers.as_object().unwrap() {
+        assert_keeps_values(&rig.json(words), then, words);
+    }
+}
 
 #[test]
 fn a_store_of_format_1_opens_whole() {
     let rig = Rig::embedded();
     rig.write(STORE, FORMAT_1);
-    let answers: Value = serde_json::from_str(include_str!("../../stores/format-1.json")).unwrap();
-    for (words, then) in answers.as_object().unwrap() {
-        assert_keeps_values(&rig.json(words), then, words);
-    }
+    assert_answers_as_before(&rig, include_str!("../../stores/format-1.json"));
     rig.ok("start --name new --when-path / --message m");
     rig.await_state("new", "met");
     assert_eq!(
         rig.json("status --read-only")["stale"],
         json!(["exit", "file", "path", "probe"])
     );
+}
+
+#[test]
+fn a_store_of_cca3a84_opens_whole() {
+    let rig = Rig::embedded();
+    rig.write(STORE, CCA3A84);
+    assert_answers_as_before(&rig, include_str!("../../stores/cca3a84.json"));
+    rig.ok("start --name new --when-path / --message m");
+    rig.await_state("new", "met");
+}
+
+#[test]
+fn what_cca3a84_owed_is_still_owed_within_a_day() {
+    let rig = Rig::embedded();
+    rig.write(STORE, CCA3A84);
+    let post_now = "UPDATE notices SET transit = json_set(transit, '$.since', unixepoch() * 1000)";
+    rig.open_store().execute_batch(post_now).unwrap();
+    let status = rig.json("status --read-only");
+    let undelivered = json!([
+        { "watch": "owed", "owed": true },
+        { "watch": "agent-quit", "owed": true },
+        { "watch": "unknown", "owed": false },
+    ]);
+    assert_keeps_values(&status["undelivered"], &undelivered, "undelivered");
 }
 
 #[test]
