@@ -1,4 +1,4 @@
-"""Prints each figure beside its peer from the same run. Exits 1 if a goal is missed."""
+"""Prints each figure beside its peer from the same run. Exits 1 if one is beyond its limit in limits.py."""
 
 import argparse
 import os

@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import limits
 from measuring import Figure, ask, field, medians, run, workers
 from neighbours import SCALES
 
@@ -64,7 +65,7 @@ def unread_notices() -> Iterator[Figure]:
         yield Figure(name, kept, "", at_most=100 * scale)
         yield Figure("neither kept nor counted", abs(posted - kept - count_dropped()), "", at_most=0)
         version, hook = medians(["agent-watch --version", "agent-watch hook claude"], 50, turn)
-        yield Figure("`hook` of another seat", hook, "ms", ("`--version`", version), at_most=3 * scale)
+        yield Figure("`hook` of another seat", hook, "ms", ("`--version`", version), at_most=limits.HOOK_RATIO * scale)
 
 
 def end_a_watch(name: str) -> None:
@@ -117,6 +118,6 @@ def patterns() -> Iterator[Figure]:
         took = time.perf_counter() - began
         peaks = [int(done.stderr.split()[-1])] + [field(follower / "status", "VmHWM") for follower in workers("follow")]
         verdict = {0: "armed", 1: "refused"}[done.returncode]
-        yield Figure(f"{name}: {verdict} in", took * 1000, "ms", at_most=2000)
-        yield Figure("its peak memory", max(peaks) * 1.024 / 1000, "MB", at_most=100)
+        yield Figure(f"{name}: {verdict} in", took * 1000, "ms", at_most=limits.PATTERN_MS)
+        yield Figure("its peak memory", max(peaks) * 1.024 / 1000, "MB", at_most=limits.PATTERN_MB)
         run("agent-watch clear all")

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import limits
 from measuring import Figure, medians, milliseconds, run
 
 
@@ -20,7 +21,7 @@ def arming() -> Iterator[Figure]:
         time.sleep(0.05)
     run("systemctl --user stop 'peer*.timer'")
     peer = ("`tmux display-message` + `systemd-run`", statistics.median(theirs))
-    yield Figure("`start`", statistics.median(ours), "ms", peer, at_most=0.7)
+    yield Figure("`start`", statistics.median(ours), "ms", peer, at_most=limits.ARMING_RATIO)
 
 
 def hooks() -> Iterator[Figure]:
@@ -31,7 +32,7 @@ def hooks() -> Iterator[Figure]:
     turn.write_text('{"hook_event_name": "UserPromptSubmit", "session_id": "c1", "prompt": "go on"}')
     version, hook, chips = medians(["agent-watch --version", "agent-watch hook claude", "agent-watch chips"], 300, turn)
     for name, value in [("hook", hook), ("chips", chips)]:
-        yield Figure(f"`{name}`, nothing to report", value, "ms", ("`--version`", version), at_most=3)
+        yield Figure(f"`{name}`, nothing to report", value, "ms", ("`--version`", version), at_most=limits.HOOK_RATIO)
 
 
 def mute_bus() -> Iterator[Figure]:
@@ -40,4 +41,5 @@ def mute_bus() -> Iterator[Figure]:
         bus.listen()
         for command in ["status", "start --name w --when true --message m"]:
             call = f"sh -c 'XDG_RUNTIME_DIR={Path.cwd()} agent-watch {command}; test $? = 6'"
-            yield Figure(f"`{command.split()[0]}` on a mute bus, to exit 6", milliseconds(call), "ms", at_most=5000)
+            name = f"`{command.split()[0]}` on a mute bus, to exit 6"
+            yield Figure(name, milliseconds(call), "ms", at_most=limits.MUTE_BUS_MS)

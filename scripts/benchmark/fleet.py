@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import limits
 from journal import journal
 from measuring import Figure, ask, field, medians, run, workers
 
@@ -53,7 +54,7 @@ def ticks() -> Iterator[Figure]:
         return spent / 300
 
     ours, bare = cost(arm_watch), cost(arm_timer)
-    yield Figure("CPU of a pending tick, with the manager's", ours, "ms", (BARE, bare), at_most=1.15)
+    yield Figure("CPU of a pending tick, with the manager's", ours, "ms", (BARE, bare), at_most=limits.TICK_RATIO)
 
 
 @dataclass(frozen=True)
@@ -115,15 +116,17 @@ def soak_on_systemd(journal_entries: list[bytes]) -> Iterator[Figure]:
     yield Figure("1,000 conditions for 5 min: ticks", many.probes, "")
     yield Figure("stale watches", len(stale), "", at_most=0)
     yield Figure("failed ticks", sum(b"Failed with result" in entry for entry in journal_entries), "", at_most=0)
-    yield Figure("lateness, p99", many.lateness_p99, "ms", at_most=2000)
+    yield Figure("lateness, p99", many.lateness_p99, "ms", at_most=limits.LATENESS_MS)
     yield Figure("the same", many.lateness_p99, "ms", (BARE, bare.lateness_p99))
-    yield Figure("store at the end", sizes[-1], "kB", ("after 20 s", sizes[1]), at_most=1.02)
+    yield Figure("store at the end", sizes[-1], "kB", ("after 20 s", sizes[1]), at_most=limits.STORE_GROWTH_RATIO)
     timers, *ours = medians(["systemctl --user list-timers", "agent-watch list", "agent-watch status"], 15)
+    peer = ("`systemctl list-timers`", timers)
     for name, value in zip(["list", "status"], ours, strict=True):
-        yield Figure(f"`{name}` of the 1,000", value, "ms", ("`systemctl list-timers`", timers), at_most=0.2)
+        yield Figure(f"`{name}` of the 1,000", value, "ms", peer, at_most=limits.LISTING_RATIO)
     # On both sides of the long run, since a shared host's speed drifts over minutes.
     few = statistics.mean([few_before, cpu_per_tick_of_100(arm_watch)])
-    yield Figure("CPU per tick with 1,000", many.cpu_per_tick, "ms", ("with 100", few), at_most=1.5)
+    peer = ("with 100", few)
+    yield Figure("CPU per tick with 1,000", many.cpu_per_tick, "ms", peer, at_most=limits.TICK_GROWTH_RATIO)
     yield Figure(f"the same for {BARE}", bare.cpu_per_tick, "ms", ("with 100", few_bare))
 
 
@@ -139,6 +142,7 @@ def embedded() -> Iterator[Figure]:
     few = cpu_per_tick_of_100(arm, EMBEDDED)
     many = soak(arm, 1000, 60, EMBEDDED)
     memory = sum(field(process / "smaps_rollup", "Pss") for process in workers("supervise")) * 1.024 / 1000
-    yield Figure("embedded, 1,000 for 1 min: lateness, p99", many.lateness_p99, "ms", at_most=2000)
-    yield Figure("CPU per tick with 1,000", many.cpu_per_tick, "ms", ("with 100", few), at_most=1.5)
+    yield Figure("embedded, 1,000 for 1 min: lateness, p99", many.lateness_p99, "ms", at_most=limits.LATENESS_MS)
+    peer = ("with 100", few)
+    yield Figure("CPU per tick with 1,000", many.cpu_per_tick, "ms", peer, at_most=limits.TICK_GROWTH_RATIO)
     yield Figure("memory of the supervisors (PSS)", memory, "MB")

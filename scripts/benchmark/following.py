@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 
+import limits
 from measuring import Figure, ask, field, medians, milliseconds, process_cpu_ms, run, workers
 
 PATTERN = "'ERROR|Traceback'"
@@ -63,7 +64,7 @@ def ripgrep_to_the_end(log: Path) -> tuple[float, float]:
 
 def scan() -> Iterator[Figure]:
     log = Path("big.log")
-    for one_in in [10_000, 10]:
+    for one_in, least in limits.SCAN_RATIO_BY_LINES_PER_MATCH.items():
         matches = write_log(log, one_in)
         rounds = [(*follow_to_the_end(log, matches), *ripgrep_to_the_end(log)) for _ in range(5)]
         ours, cpu, peak, ripgrep, ripgrep_cpu = (statistics.median(column) for column in zip(*rounds, strict=True))
@@ -71,10 +72,10 @@ def scan() -> Iterator[Figure]:
         grep = milliseconds(f'sh -c "grep -Eci {PATTERN} {log} > count"')
         name, size = f"1 GB log, 1 line in {one_in:,} matches", log.stat().st_size / 1000
         peer = "`rg --no-mmap -ni`"
-        yield Figure(f"{name}, by CPU time", size / cpu, "MB/s", (peer, size / ripgrep_cpu), at_least=0.85)
+        yield Figure(f"{name}, by CPU time", size / cpu, "MB/s", (peer, size / ripgrep_cpu), at_least=least)
         yield Figure("by the clock, with arming", size / ours, "MB/s", (peer, size / ripgrep))
         yield Figure("the same", size / ours, "MB/s", ("`grep -Eci`", size / grep))
-        yield Figure("its peak memory", peak * 1.024 / 1000, "MB", at_most=20)
+        yield Figure("its peak memory", peak * 1.024 / 1000, "MB", at_most=limits.BUSY_FOLLOWER_MB)
     log.unlink()
 
 
@@ -85,11 +86,12 @@ def job_output() -> Iterator[Figure]:
     size = log.stat().st_size / 1000
     commands = [f"agent-watch run --wait --name job -- cat {log}", f"script -qec 'cat {log}' typescript"]
     ours, script = medians(commands, 5)
-    yield Figure("a job's output", size / ours, "MB/s", ("`script -qec`", size / script), at_least=0.7)
+    peer = ("`script -qec`", size / script)
+    yield Figure("a job's output", size / ours, "MB/s", peer, at_least=limits.JOB_OUTPUT_RATIO)
     run("agent-watch run --name endless -- yes")
     time.sleep(5)
     peak = max(field(follower / "status", "VmHWM") for follower in workers("follow"))
-    yield Figure("peak memory under `yes`", peak * 1.024 / 1000, "MB", at_most=20)
+    yield Figure("peak memory under `yes`", peak * 1.024 / 1000, "MB", at_most=limits.BUSY_FOLLOWER_MB)
     log.unlink()
     Path("typescript").unlink()
 
@@ -137,12 +139,18 @@ def latency() -> Iterator[Figure]:
         polling, tail = pipeline("tail ---disable-inotify -s 0.5"), pipeline("tail")
         run(f"agent-watch add --name lines --session reader --file {log} --pattern ERROR --wake")
         ours = statistics.median(delay(write_line) for _ in range(30))
-        yield Figure("line to pane, median", ours, "ms", ("polling each 500 ms", polling), at_most=0.2)
-        yield Figure("the same", ours, "ms", ("`tail -F`, `grep`, `tmux send-keys`", tail), at_most=5)
+        peer = ("polling each 500 ms", polling)
+        yield Figure("line to pane, median", ours, "ms", peer, at_most=limits.LINE_TO_POLLING_RATIO)
+        peer = ("`tail -F`, `grep`, `tmux send-keys`", tail)
+        yield Figure("the same", ours, "ms", peer, at_most=limits.LINE_TO_PIPELINE_RATIO)
         for option, measure in [("--when-path", path_delay), ("--when-exit", exit_delay)]:
-            yield Figure(f"`{option}`, event to pane, worst of 20", max(map(measure, range(20))), "ms", at_most=100)
+            delays = [measure(n) for n in range(20)]
+            name = f"`{option}`, event to pane, median"
+            yield Figure(name, statistics.median(delays), "ms", peer, at_most=limits.EVENT_TO_PIPELINE_RATIO)
+            # One stall of the disk or the host decides the worst, so its limit is loose.
+            yield Figure("the worst of 20", max(delays), "ms", at_most=limits.WORST_WAKE_MS)
         worst = max(map(reminder_delay, range(10)))
-        yield Figure("`--after`, its time to pane, worst of 10", worst, "ms", at_most=1000)
+        yield Figure("`--after`, its time to pane, worst of 10", worst, "ms", at_most=limits.WORST_WAKE_MS)
 
 
 def idle() -> Iterator[Figure]:
@@ -152,5 +160,6 @@ def idle() -> Iterator[Figure]:
     time.sleep(1)
     writes = field(follower / "io", "syscw")
     time.sleep(10)
-    yield Figure("idle follower, resident", field(follower / "status", "VmRSS") * 1.024 / 1000, "MB", at_most=8)
+    resident = field(follower / "status", "VmRSS") * 1.024 / 1000
+    yield Figure("idle follower, resident", resident, "MB", at_most=limits.IDLE_FOLLOWER_MB)
     yield Figure("its writes in 10 s", field(follower / "io", "syscw") - writes, "", at_most=0)

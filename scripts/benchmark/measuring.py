@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-HEADER = "| figure | agent-watch | peer | ratio | goal |\n| --- | --- | --- | --- | --- |"
+HEADER = "| figure | agent-watch | peer | ratio | limit |\n| --- | --- | --- | --- | --- |"
 
 
 @dataclass(frozen=True)
 class Figure:
-    """With a peer, the goal is for the ratio to it."""
+    """With a peer, the limit is for the ratio to it."""
 
     name: str
     value: float

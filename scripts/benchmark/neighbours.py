@@ -1,25 +1,49 @@
 """What waiting costs beside dialogs, large folders and busy neighbours, at a usual size and at ten times that."""
 
 import os
+import resource
 import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import limits
 from fleet import BARE, MANAGER, arm_timer, arm_watch, cpu_ms, stop_all
 from journal import journal
-from measuring import Figure, ask, field, process_cpu_ms, run, workers
+from measuring import Figure, ask, field, milliseconds, process_cpu_ms, run, workers
 
 SCALES = [1, 10]
+# A courier looks at a pane this often once its notice has been held for 20 seconds.
+SECONDS_BETWEEN_LOOKS = 1.5
 FAKE_AGENT = Path(__file__).resolve().parents[2] / "tests/fake-agent/claude"
 COUNT_FREE_INSTANCES = (
     "import ctypes; init = ctypes.CDLL(None).inotify_init; print(sum(init() > 0 for _ in range(999)))"
 )
 
 
+def tmux_server() -> Path:
+    return Path("/proc", run("tmux display-message -p '#{pid}'").strip())
+
+
+def bare_looks_cpu_per_second(seats: list[str]) -> float:
+    """Of the tmux clients and the tmux server, if each pane is captured as often as its courier looks at it."""
+    server = tmux_server()
+
+    def spent() -> float:
+        clients = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return (clients.ru_utime + clients.ru_stime) * 1000 + process_cpu_ms(server)
+
+    rounds = 6
+    before = spent()
+    for seat in seats * rounds:
+        milliseconds(f"tmux capture-pane -p -e -t ={seat}:")
+        time.sleep(SECONDS_BETWEEN_LOOKS / len(seats))
+    return (spent() - before) / (rounds * SECONDS_BETWEEN_LOOKS)
+
+
 def held_cpu_per_second(log: Path | None) -> float:
     """Of the couriers, their tmux clients and the tmux server. A line is added to the log twenty times a second."""
-    server = Path("/proc", run("tmux display-message -p '#{pid}'").strip())
+    server = tmux_server()
     began, before = time.monotonic(), cpu_ms(MANAGER) + process_cpu_ms(server)
     while time.monotonic() < began + 10:
         time.sleep(0.05)
@@ -41,14 +65,16 @@ def held_wakes() -> Iterator[Figure]:
             while "shortcuts" not in run(f"tmux capture-pane -p -t ={seat}:"):
                 time.sleep(0.01)
             run(f"tmux send-keys -t ={seat}: C-a")
+        peer = ("bare `tmux capture-pane`", bare_looks_cpu_per_second(seats))
         for seat in seats:
             run(f"agent-watch start --name {seat} --session {seat} --when-path / --message m")
         time.sleep(22)
         if (held := len(ask("status")["held"])) != len(seats):
             raise SystemExit(f"{held} of {len(seats)} notices are held")
         name = f"{len(seats)} seats hold a notice behind a dialog"
-        yield Figure(name, held_cpu_per_second(None), "ms/s", at_most=15 * scale)
-        yield Figure("the same, while another watch matches", held_cpu_per_second(log), "ms/s", at_most=15 * scale)
+        yield Figure(name, held_cpu_per_second(None), "ms/s", peer, at_most=limits.HELD_RATIO)
+        name = "the same, while another watch matches"
+        yield Figure(name, held_cpu_per_second(log), "ms/s", peer, at_most=limits.HELD_RATIO)
         freed_at = {}
         for seat in seats:
             freed_at[Path(f"{seat}.got")] = time.time()
@@ -57,7 +83,7 @@ def held_wakes() -> Iterator[Figure]:
         while not all(got.exists() for got in freed_at):
             time.sleep(0.1)
         worst = max(got.stat().st_mtime - at for got, at in freed_at.items())
-        yield Figure("from a free prompt to the wake, worst", worst * 1000, "ms", at_most=2000)
+        yield Figure("from a free prompt to the wake, worst", worst * 1000, "ms", at_most=limits.FREE_PROMPT_TO_WAKE_MS)
         for seat in seats:
             run(f"tmux kill-session -t ={seat}")
 
@@ -86,7 +112,8 @@ def large_folders() -> Iterator[Figure]:
     seconds = 50
     time.sleep(seconds)
     for description, process in followers.items():
-        yield Figure(description, (process_cpu_ms(process) - before[description]) / seconds, "ms/s", at_most=3)
+        spent = process_cpu_ms(process) - before[description]
+        yield Figure(description, spent / seconds, "ms/s", at_most=limits.FOLDER_MS_PER_SECOND)
 
 
 def unrelated_files() -> Iterator[Figure]:
@@ -102,7 +129,8 @@ def unrelated_files() -> Iterator[Figure]:
             time.sleep(0.001)
         time.sleep(0.5)
         name = f"{watches} `--when-path`, and {files:,} other files are made in their folder"
-        yield Figure(name, cpu_ms(MANAGER) - before, "ms", at_most=500 * (watches * files) / (20 * 500))
+        most = limits.UNRELATED_MS_PER_WATCH_AND_FILE * watches * files
+        yield Figure(name, cpu_ms(MANAGER) - before, "ms", at_most=most)
         run("agent-watch clear all")
 
 
@@ -136,7 +164,8 @@ def deep_paths() -> Iterator[Figure]:
         peaks[depth] = field(follower / "status", "VmHWM") * 1.024 / 1000
         run("agent-watch stop deep")
     run("rm -r deep")
-    yield Figure("`--when-path` 1,000 folders deep, peak", peaks[1000], "MB", ("100 deep", peaks[100]), at_most=10)
+    name = "`--when-path` 1,000 folders deep, peak"
+    yield Figure(name, peaks[1000], "MB", ("100 deep", peaks[100]), at_most=limits.DEEP_PATH_MEMORY_RATIO)
     too_deep = subprocess.run(["agent-watch", "start", "--when-path", "d/" * 10_000], capture_output=True)
     yield Figure("10,000 deep, which no path can be: exit code", too_deep.returncode, "", at_least=1)
 

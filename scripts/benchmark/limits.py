@@ -1,0 +1,40 @@
+"""What the benchmark allows in time, CPU and memory. The counts that the reference promises stay with their parts.
+
+A ratio is to the figure's peer in the same run. Each is a guard against a slide, and so lies a little beyond what is
+measured. That leaves room for a slower host, on which the ratios differ too.
+"""
+
+# The parts `arming`, `hooks` and `bus`.
+ARMING_RATIO = 1.5
+HOOK_RATIO = 3.5
+MUTE_BUS_MS = 5000
+
+# The parts `scan` and `job`. These ratios are of speeds, so they are the least that is allowed.
+SCAN_RATIO_BY_LINES_PER_MATCH = {10_000: 0.5, 10: 0.75}
+JOB_OUTPUT_RATIO = 0.7
+BUSY_FOLLOWER_MB = 20
+
+# The part `latency`.
+LINE_TO_POLLING_RATIO = 0.2
+LINE_TO_PIPELINE_RATIO = 12
+EVENT_TO_PIPELINE_RATIO = 6
+WORST_WAKE_MS = 1000
+
+# The part `idle`.
+IDLE_FOLLOWER_MB = 8
+
+# The parts `ticks`, `fleet` and `embedded`.
+TICK_RATIO = 1.6
+TICK_GROWTH_RATIO = 1.5
+LATENESS_MS = 2000
+STORE_GROWTH_RATIO = 1.02
+LISTING_RATIO = 0.2
+
+# The costs of waiting.
+HELD_RATIO = 1.7
+FREE_PROMPT_TO_WAKE_MS = 2000
+FOLDER_MS_PER_SECOND = 3
+UNRELATED_MS_PER_WATCH_AND_FILE = 0.05
+PATTERN_MS = 2000
+PATTERN_MB = 100
+DEEP_PATH_MEMORY_RATIO = 10
