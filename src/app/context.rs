@@ -14,14 +14,16 @@ use crate::domain::seat::{Address, SchedulerKind};
 use crate::domain::settings::{SchedulerChoice, Settings};
 use crate::domain::site::Site;
 use crate::domain::text::words::parse_word;
-use crate::domain::watch::Watch;
+use crate::domain::watch::{Kind, Watch};
 use crate::store::Store;
 use crate::sys::embedded::scheduler::Embedded;
 use crate::sys::os::clock::BOOT;
 use crate::sys::os::desktop::Notification;
+use crate::sys::os::process::Process;
 use crate::sys::os::variables::variable;
 use crate::sys::os::{files, host};
-use crate::sys::scheduler::{SCHEDULER_VARIABLE, Scheduler};
+use crate::sys::role::Role;
+use crate::sys::scheduler::{ID_VARIABLE, SCHEDULER_VARIABLE, Scheduler};
 use crate::sys::state::error_log;
 use crate::sys::state::lock::Lock;
 use crate::sys::state::paths::Paths;
@@ -156,7 +158,27 @@ impl Context {
 
     /// Whoever runs this process.
     pub fn caller(&self) -> Caller {
-        Caller::of_this_process(&self.profiles)
+        let mut caller = Caller::of_this_process(&self.profiles);
+        if caller.place.pane.is_none()
+            && caller.agent.is_none()
+            && let Some(job) = self.enclosing_job()
+        {
+            // The job has inherited the variable that names its agent's conversation.
+            caller.place.conversation = None;
+            caller.job = Some(job.address);
+        }
+        caller
+    }
+
+    /// The job that this process is a part of, if it is.
+    pub fn enclosing_job(&self) -> Option<Watch> {
+        let is_follower = |process: &Process| process.arguments() == Role::Follow.command_line();
+        let follower = Process::own().ancestors().into_iter().find(is_follower)?;
+        let id = follower.variables().get(ID_VARIABLE)?.parse().ok()?;
+        self.store
+            .watch(id)
+            .ok()?
+            .filter(|watch| watch.spec.kind() == Kind::Job)
     }
 
     pub fn routes(&self) -> Routes<'_> {

@@ -96,6 +96,7 @@ pub fn print_watch(verb: &str, watch: &Watch, json: bool) -> Result<()> {
         let report = WatchReport {
             watch: watch.clone(),
             notices: Vec::new(),
+            telling_folder: None,
         };
         return Ok(output::print_json(&WatchJson::of(&report))?);
     }

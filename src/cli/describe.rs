@@ -75,6 +75,17 @@ pub fn progress(watch: &Watch) -> String {
 
 /// What needs attention, or else what is watched.
 pub fn note(report: &WatchReport) -> String {
+    match &report.telling_folder {
+        Some(folder) => format!(
+            "{} (in {})",
+            gist(report),
+            one_line(&folder.to_string_lossy())
+        ),
+        None => gist(report),
+    }
+}
+
+fn gist(report: &WatchReport) -> String {
     if let Some(reason) = report.hold_reason() {
         return format!("held: {}", one_line(&reason));
     }
@@ -124,8 +135,9 @@ pub fn stopped(stopped: &Stopped) -> String {
         was,
         retracted,
         others_seat,
+        remark,
     } = stopped;
-    if was.has_ended() && *retracted == 0 {
+    if was.has_ended() && *retracted == 0 && remark.is_none() {
         return format!("{name} had already ended ({was})");
     }
     let mut line = format!("stopped {name}");
@@ -137,6 +149,9 @@ pub fn stopped(stopped: &Stopped) -> String {
     }
     if let Some(seat) = others_seat {
         line += &format!("; it was the seat {seat}'s, not yours");
+    }
+    if let Some(remark) = remark {
+        line += &format!("; {remark}");
     }
     line
 }

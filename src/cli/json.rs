@@ -37,6 +37,7 @@ pub struct WatchJson {
     unread: u64,
     held: Option<String>,
     log_path: Option<PathBuf>,
+    folder: Option<PathBuf>,
 }
 
 impl WatchJson {
@@ -63,6 +64,7 @@ impl WatchJson {
             unread: report.unread(),
             held: report.hold_reason(),
             log_path: watch.spec.job().map(|job| job.log.clone()),
+            folder: watch.spec.job().map(|job| job.cwd.clone()),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The rules. Nothing here does I/O or reads a clock.
 
+pub mod cause;
 pub mod checks;
 pub mod digest;
 pub mod ending;

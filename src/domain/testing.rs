@@ -8,7 +8,7 @@ use super::checks::condition::{Check, Condition, Schedule};
 use super::checks::shell::ShellCheck;
 use super::digest::Digest;
 use super::job::Job;
-use super::lines::source::{Lines, Origin, Search};
+use super::lines::source::{Lines, Origin, Search, Terminal};
 use super::notice::content::{Class, Content};
 use super::notice::delivery::Notice;
 use super::notice::stage::{Claimant, Stage};
@@ -96,7 +96,8 @@ pub fn job(words: &[&str]) -> Job {
     Job {
         words: words.iter().map(|word| word.to_string()).collect(),
         cwd: "/".into(),
-        pty: true,
+        terminal: Terminal::Whole,
+        grace: Duration::ZERO,
         ready: None,
         log: "/job.log".into(),
         max_log_bytes: 1 << 20,

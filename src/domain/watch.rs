@@ -10,7 +10,7 @@ use super::checks::shell::{ShellCheck, end_of};
 use super::ending::Ending;
 use super::event::NoticeKind;
 use super::job::Job;
-use super::lines::source::{Checkpoint, Lines, Origin, Search};
+use super::lines::source::{COMMAND_GRACE, Checkpoint, Lines, Origin, Search};
 use super::name::{Name, WatchId};
 use super::notice::content::{Class, Content, Wishes};
 use super::notice::delivery::Notice;
@@ -20,7 +20,7 @@ use super::state::State;
 use super::text::without_attachments;
 use super::time::{Uptime, WallTime, format_duration};
 
-const DEADLINE_GRACE: Duration = Duration::from_secs(5);
+const DEADLINE_GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -77,6 +77,10 @@ pub struct Progress {
     pub lines: u64,
     pub matches: u64,
     pub checkpoint: Option<Checkpoint>,
+    /// For a job, the name under which its seat has started it again.
+    pub newer_run: Option<Name>,
+    /// What whoever has stopped a job must know of that.
+    pub stop_remark: Option<String>,
 }
 
 impl Spec {
@@ -206,6 +210,11 @@ impl Spec {
         }
     }
 
+    /// How long what runs for it gets between TERM and KILL.
+    pub fn grace(&self) -> Duration {
+        self.job().map_or(COMMAND_GRACE, |job| job.grace)
+    }
+
     /// The pause between ticks, for a watch that has ticks.
     pub fn interval(&self) -> Option<Duration> {
         Some(self.condition()?.schedule.interval)
@@ -319,9 +328,10 @@ impl Watch {
     pub fn has_missed_deadline(&self, wall: WallTime, uptime: Uptime) -> bool {
         // After a suspend of the whole machine, only the time of day is past the deadline.
         let awake_for = uptime.since(self.progress.active_at).unwrap_or_default();
+        let grace = self.spec.grace() + DEADLINE_GRACE;
         self.spec.condition().is_none()
-            && wall > self.spec.deadline() + DEADLINE_GRACE
-            && awake_for > self.spec.timeout + DEADLINE_GRACE
+            && wall > self.spec.deadline() + grace
+            && awake_for > self.spec.timeout + grace
     }
 }
 

@@ -120,11 +120,15 @@ fn stopped(
         name,
         was,
         retracted,
+        remark,
         ..
     }: &Stopped,
 ) -> String {
     if was.has_ended() && *retracted == 0 {
         return format!("{name} had already ended ({was})");
     }
-    format!("stopped {name}; no wake will come")
+    let remark = remark
+        .as_ref()
+        .map_or(String::new(), |remark| format!("; {remark}"));
+    format!("stopped {name}; no wake will come{remark}")
 }

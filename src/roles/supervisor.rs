@@ -20,7 +20,6 @@ use crate::sys::scheduler::{WatchRef, role_variable};
 use crate::sys::state::error_log;
 use crate::sys::state::paths::Paths;
 
-const WORKER_STOP_TIMEOUT: Duration = Duration::from_secs(5);
 /// The deadline is a time of day and the machine may be suspended, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = MINUTE;
 /// If no tick can end the watch, as when the program was deleted, ticks stop this long after it is due.
@@ -128,7 +127,7 @@ impl Supervisor<'_> {
         }
         // This fails if the worker has ended already.
         let _ = pidfd_send_signal(&exit, Signal::TERM);
-        wait::until(WORKER_STOP_TIMEOUT, || wait::is_ready(&exit));
+        wait::until(self.watch.stop_timeout, || wait::is_ready(&exit));
         Ok(())
     }
 

@@ -29,6 +29,17 @@ impl Store {
         Ok(self.notices_where(filter, [keep as i64])?.records)
     }
 
+    /// The ended records of one seat that have nothing unread, but for the newest `keep`.
+    pub fn older_ended_at(&self, seat_key: &str, keep: usize) -> Result<Vec<Watch>> {
+        let surplus = self.watches_where(
+            "id IN (SELECT id FROM watches WHERE seat = ? AND state NOT IN ('armed', 'stale')
+                    ORDER BY progress ->> 'ended_at' DESC LIMIT -1 OFFSET ?)
+             AND NOT EXISTS (SELECT 1 FROM notices WHERE watch = name AND stage <> 'delivered')",
+            params![seat_key, keep as i64],
+        )?;
+        Ok(surplus.records)
+    }
+
     /// The ended records of all seats that have nothing unread, but for the newest `keep`.
     pub fn older_ended_watches(&self, keep: usize) -> Result<Vec<Watch>> {
         // The index alone answers this, and spares most callers the sorting.

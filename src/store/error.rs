@@ -64,3 +64,9 @@ fn remedy(error: &rusqlite::Error) -> &'static str {
         Some(_) => "cannot be used now",
     }
 }
+
+impl Error {
+    pub fn is_disk_full(&self) -> bool {
+        matches!(self, Self::Sqlite { cause, .. } if matches!(cause.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure)))
+    }
+}

@@ -212,18 +212,4 @@ impl Transaction<'_> {
         )?;
         Ok(())
     }
-
-    /// Forgets a seat's oldest ended records beyond `keep`, but none that has something unread.
-    pub fn prune(&self, seat_key: &str, keep: usize) -> Result<()> {
-        let surplus = self.watches_where(
-            "id IN (SELECT id FROM watches WHERE seat = ? AND state NOT IN ('armed', 'stale')
-                    ORDER BY progress ->> 'ended_at' DESC LIMIT -1 OFFSET ?)
-             AND NOT EXISTS (SELECT 1 FROM notices WHERE watch = name AND stage <> 'delivered')",
-            params![seat_key, keep as i64],
-        )?;
-        for watch in &surplus.records {
-            self.forget(watch)?;
-        }
-        Ok(())
-    }
 }

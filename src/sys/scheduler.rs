@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -15,8 +16,13 @@ use crate::domain::watch::Watch;
 // Live units and supervisors start later releases with these variables, so they must never change.
 pub const ID_VARIABLE: &str = "AGENT_WATCH_ID";
 const NAME_VARIABLE: &str = "AGENT_WATCH_NAME";
+const STOP_VARIABLE: &str = "AGENT_WATCH_STOP_MILLIS";
 pub const SEAT_VARIABLE: &str = "AGENT_WATCH_SEAT";
 pub const SCHEDULER_VARIABLE: &str = "AGENT_WATCH_SCHEDULER";
+
+pub const STOP_TIMEOUT: Duration = Duration::from_secs(5);
+/// A follower needs this long besides the grace of its command.
+const WIND_UP_TIME: Duration = Duration::from_secs(3);
 
 pub type RoleVariables = Vec<(&'static str, String)>;
 
@@ -39,6 +45,8 @@ pub trait Scheduler {
 pub struct WatchRef {
     pub id: WatchId,
     pub name: Name,
+    /// After this long, a process of it that has been told to end is killed.
+    pub stop_timeout: Duration,
 }
 
 impl WatchRef {
@@ -46,6 +54,7 @@ impl WatchRef {
         Self {
             id: watch.id,
             name: watch.name.clone(),
+            stop_timeout: STOP_TIMEOUT.max(watch.spec.grace() + WIND_UP_TIME),
         }
     }
 
@@ -54,6 +63,7 @@ impl WatchRef {
         Ok(Self {
             id: role_variable(ID_VARIABLE)?,
             name: role_variable(NAME_VARIABLE)?,
+            stop_timeout: role_variable(STOP_VARIABLE).map_or(STOP_TIMEOUT, Duration::from_millis),
         })
     }
 
@@ -61,6 +71,7 @@ impl WatchRef {
         vec![
             (ID_VARIABLE, self.id.to_string()),
             (NAME_VARIABLE, self.name.to_string()),
+            (STOP_VARIABLE, self.stop_timeout.as_millis().to_string()),
         ]
     }
 }

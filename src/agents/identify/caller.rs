@@ -8,7 +8,7 @@ use super::process::Agent;
 use super::service::{self, Tabs};
 use crate::agents::profile::Profile;
 use crate::agents::profile::catalog::Profiles;
-use crate::domain::seat::{Conversation, PaneId, Place, ProcessId, Seat};
+use crate::domain::seat::{Address, Conversation, PaneId, Place, ProcessId, Seat};
 use crate::domain::steps::stop::Stopper;
 use crate::domain::text::clip;
 use crate::sys::os::process::{self, Process};
@@ -25,6 +25,8 @@ pub struct Caller {
     pub socket: Option<PathBuf>,
     /// The nearest agent among the caller's ancestors.
     pub agent: Option<Agent>,
+    /// Whom the job tells that has started the caller. The caller is not at that seat, but arms for it.
+    pub job: Option<Address>,
     pub variables: Variables,
     /// This is `None` if the folder has been deleted, or the caller is another process.
     folder: Option<PathBuf>,
@@ -63,6 +65,7 @@ impl Caller {
                 .map(|server| server.socket),
             place,
             agent,
+            job: None,
             variables,
             folder: std::env::current_dir().ok(),
         };
@@ -98,6 +101,7 @@ impl Caller {
                 tab: None,
             },
             agent: Some(agent.clone()),
+            job: None,
             variables,
             folder: None,
         }
@@ -152,6 +156,16 @@ impl Caller {
             conversation.id = id.into();
             self.place.tab = tabs.tab_of(id);
         }
+    }
+
+    /// Whether an agent is calling, or a job of an agent's.
+    pub fn is_agents(&self) -> bool {
+        self.agent.is_some()
+            || self.place.conversation.is_some()
+            || self
+                .job
+                .as_ref()
+                .is_some_and(|job| job.seat.conversation.is_some())
     }
 
     pub fn is_at(&self, seat: &Seat) -> bool {

@@ -11,3 +11,4 @@ pub mod relay;
 pub mod sandbox;
 pub mod service;
 pub mod snapshot;
+pub mod transcript;

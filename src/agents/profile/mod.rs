@@ -49,6 +49,9 @@ pub struct Profile {
     pub needs_pane: bool,
     /// The first rule that applies says what its screen shows.
     pub rules: Vec<Rule>,
+    /// A glob in its folder for the files in which it writes `{conversation}` down.
+    pub transcript: Option<String>,
+    pub shell: ShellTool,
     pub hook: Dialect,
     pub setup: Recipe,
     pub mcp: Mcp,
@@ -57,6 +60,16 @@ pub struct Profile {
     pub service: Option<Service>,
     pub queue: Option<Queue>,
     pub inbox: Option<Inbox>,
+}
+
+/// What its tool for commands does with one that runs for long.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ShellTool {
+    /// It tells the model when a command ends that has outlasted its turn.
+    pub reports_exit: bool,
+    /// Its transcript gains a line with this when a call returns, which may leave the command running.
+    pub returned_mark: Option<String>,
 }
 
 /// What `setup` installs besides the skill. Its paths are relative to the agent's folder.

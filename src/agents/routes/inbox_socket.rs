@@ -2,16 +2,17 @@
 //!
 //! The socket acknowledges nothing, so only the agent's transcript can show that it took a message.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::fs;
+use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde_json::Value;
 
 use crate::agents::identify::process::Agent;
+use crate::agents::identify::transcript::{Transcript, files_matching, glob_in};
 use crate::agents::profile::Inbox;
 use crate::agents::profile::catalog::Profiles;
 use crate::domain::seat::Seat;
@@ -27,8 +28,8 @@ pub struct InboxSocket {
     stream: UnixStream,
     /// The line to write, as JSON in which `{text}` stands for the wake.
     message: String,
-    /// A glob for the files of the conversation's transcript.
-    transcript: String,
+    /// An earlier wake may have had the same words, so only its new lines count.
+    transcript: Transcript,
     accepted_mark: String,
 }
 
@@ -52,13 +53,11 @@ impl InboxSocket {
         if peer_pid(&stream) != Some(agent.process.id.pid) {
             return None;
         }
-        let transcript = inbox
-            .transcript
-            .replace("{conversation}", &glob::Pattern::escape(&conversation));
+
         Some(Self {
             stream,
             message: inbox.message.clone(),
-            transcript: glob_in(&folder, &transcript),
+            transcript: Transcript::from_now(&folder, &inbox.transcript, &conversation),
             accepted_mark: inbox.accepted_mark.clone(),
         })
     }
@@ -74,21 +73,9 @@ impl InboxSocket {
     pub fn send(mut self, text: &str) -> io::Result<bool> {
         let quoted = Value::from(text).to_string();
         let line = self.message.replace("\"{text}\"", &quoted) + "\n";
-        // An earlier wake may have had the same words.
-        let mut sizes_before = Vec::new();
-        for file in files_matching(&self.transcript) {
-            let size = fs::metadata(&file)?.len();
-            sizes_before.push((file, size));
-        }
         self.stream.write_all(line.as_bytes())?;
-
-        let shows_message = |file: PathBuf| {
-            let known = sizes_before.iter().find(|(known, _)| *known == file);
-            let offset = known.map_or(0, |(_, size)| *size);
-            has_line_with(&file, offset, [&self.accepted_mark, &quoted]).unwrap_or(false)
-        };
         Ok(wait::until(ACCEPT_TIMEOUT, || {
-            files_matching(&self.transcript).any(shows_message)
+            self.transcript.has_gained(&[&self.accepted_mark, &quoted])
         }))
     }
 }
@@ -132,27 +119,4 @@ fn settings_of(agent: &Agent, inbox: &Inbox, folder: &Path) -> String {
         text += &fs::read_to_string(file).unwrap_or_default();
     }
     text
-}
-
-/// An absolute pattern stays as it is.
-fn glob_in(folder: &Path, pattern: &str) -> String {
-    let folder = glob::Pattern::escape(&folder.to_string_lossy());
-    Path::new(&folder).join(pattern).to_string_lossy().into()
-}
-
-fn files_matching(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    glob::glob(pattern).into_iter().flatten().flatten()
-}
-
-fn has_line_with(path: &Path, offset: u64, parts: [&str; 2]) -> io::Result<bool> {
-    let mut file = File::open(path)?;
-    file.seek(SeekFrom::Start(offset))?;
-    for line in BufReader::new(file).split(b'\n') {
-        let line = line?;
-        let line = String::from_utf8_lossy(&line);
-        if parts.iter().all(|part| line.contains(part)) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

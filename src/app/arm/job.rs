@@ -4,6 +4,7 @@ use std::env::split_paths;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::limits;
 use super::search::MatchRequest;
@@ -12,17 +13,24 @@ use crate::app::error::refuse;
 use crate::app::{Context, Result};
 use crate::domain::job::Job;
 use crate::domain::lines::budget::Budget;
+use crate::domain::lines::source::Terminal;
 use crate::sys::os::files::is_executable;
+use crate::sys::os::process::Process;
 use crate::sys::os::shell::SYSTEM_PATH;
 
 /// The kernel reads no more of a script's first line than this.
 const SHEBANG_BYTES: u64 = 256;
 
+const DEFAULT_GRACE: Duration = Duration::from_secs(10);
+const MAX_GRACE: Duration = Duration::from_mins(10);
+
 pub struct JobRequest {
     pub words: Vec<String>,
     pub ready: Option<String>,
     pub matching: MatchRequest,
-    pub pty: bool,
+    /// Without a choice, that depends on the caller.
+    pub pty: Option<bool>,
+    pub grace: Option<Duration>,
 }
 
 impl JobRequest {
@@ -41,11 +49,27 @@ impl JobRequest {
                     .read_pattern("--ready", text, budget, warnings)?,
             );
         }
+        let grace = self.grace.unwrap_or(DEFAULT_GRACE);
+        if grace > MAX_GRACE {
+            refuse!("--grace is over the ceiling of 10m; give a shorter one");
+        }
+        if Process::own().is_given_input() {
+            warnings.push("the job does not get what is piped to this command; put the whole pipeline in the job, in one quoted word".into());
+        }
+        let watches_lines =
+            ready.is_some() || self.matching.pattern.is_some() || self.matching.stall.is_some();
         let job = Job {
             search: self.matching.validate(ctx, budget, warnings)?,
             words: self.words,
             cwd: caller.folder()?.into(),
-            pty: self.pty,
+            terminal: match self.pty {
+                Some(pty) => Terminal::whole_if(pty),
+                None if !caller.is_agents() => Terminal::Whole,
+                // An agent's own shell has no terminal, and on one a test runner would wait for keys.
+                None if watches_lines => Terminal::ForOutput,
+                None => Terminal::Absent,
+            },
+            grace,
             ready,
             // The log is named after the watch, which gets its name last.
             log: PathBuf::new(),

@@ -7,8 +7,9 @@ use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::{Result, refuse};
 use crate::app::lifecycle::stop;
-use crate::app::outbox::claim;
+use crate::app::outbox::reservation::Reservation;
 use crate::domain::event::LogEvent;
+use crate::domain::job::news::mark_outdated;
 use crate::domain::name::{Name, WatchId};
 use crate::domain::notice::stage::Stage;
 use crate::domain::source::Source;
@@ -21,7 +22,7 @@ use crate::sys::os::variables::Variables;
 use crate::sys::role::Role;
 use crate::sys::scheduler::WatchRef;
 use crate::sys::state::handshake::ArmingSide;
-use crate::sys::state::lock::LockGuard;
+use crate::sys::state::lock::Lock;
 use crate::sys::state::secrets::Secrets;
 
 /// Also returns the reservation of the watch's notices, if one was asked for.
@@ -29,7 +30,8 @@ pub fn launch_new(
     ctx: &mut Context,
     caller: &Caller,
     new: NewWatch,
-) -> Result<(Watch, Option<LockGuard>)> {
+    warnings: &mut Vec<String>,
+) -> Result<(Watch, Option<Reservation>)> {
     ctx.make_store()?;
     let stopper = caller.stopper().quietly_if(new.quiet);
     let locked = choose_name(ctx, &new, &stopper)?;
@@ -58,6 +60,12 @@ pub fn launch_new(
     }
     if let Some(old) = &locked.old {
         ctx.paths.check_disk_has_room()?;
+        if Lock::of_daemons(&ctx.paths, old.id).is_held() {
+            warnings.push(format!(
+                "this ends what the earlier job named {} had left running",
+                old.name
+            ));
+        }
         make_way(ctx, old, new.replace, &stopper)?;
     }
     if !new.secrets.is_empty() {
@@ -65,7 +73,7 @@ pub fn launch_new(
     }
     let mut reservation = None;
     if new.reserve {
-        reservation = claim::reserve(ctx, &watch.name)?;
+        reservation = Some(Reservation::of(ctx, &watch)?);
     }
 
     let before = ctx.store.watch_named(&watch.name)?;
@@ -74,6 +82,7 @@ pub fn launch_new(
     let launched = launch(ctx, &watch, &caller.variables, |tx| {
         // Only inside the transaction is the count safe from other callers.
         check_room(ctx, &watch)?;
+        warnings.extend(outdate_earlier_runs(tx, &watch, &stopper)?);
         tx.insert_watch(&watch)?;
         stop_owing(tx, &watch.name, &stopper)?;
         Ok(tx.log(&watch.name, LogEvent::Armed(watch.summary()))?)
@@ -86,6 +95,34 @@ pub fn launch_new(
     }
     launched?;
     Ok((watch, reservation))
+}
+
+/// Keeps the results of the same job's earlier runs from looking new. Warns of each that still runs.
+fn outdate_earlier_runs(tx: &Transaction, new: &Watch, stopper: &Stopper) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    if new.spec.kind() != Kind::Job {
+        return Ok(warnings);
+    }
+    for mut old in tx.watches_at(&new.address.seat.key())? {
+        if !old.spec.source.has_subject_of(&new.spec.source)
+            || (stopper.place.has_seat() && stopper.takes_from(&old.address))
+        {
+            continue;
+        }
+        for mut notice in tx.notices_of_arming(&old.name, old.id)? {
+            if notice.stage.is_unread() && notice.content.matches == 0 {
+                mark_outdated(&mut notice.content, old.spec.wishes(), &new.name);
+                tx.save_notice(&notice)?;
+            }
+        }
+        if old.state == State::Armed {
+            let name = &old.name;
+            warnings.push(format!("the same command still runs in this folder as {name}, whose wake will say that it is outdated. To end it, run `agent-watch stop {name}`; next time, pass --replace"));
+            old.progress.newer_run = Some(new.name.clone());
+            tx.save_progress(&old)?;
+        }
+    }
+    Ok(warnings)
 }
 
 /// A seat would take a late notice of an earlier watch for one of its new watch of that name.
@@ -135,7 +172,8 @@ pub fn launch(
 fn make_way(ctx: &Context, old: &Watch, replace: bool, stopper: &Stopper) -> Result<()> {
     // A seat that may not know yet that its watch is stale must be told that it has lost it.
     let is_others = stopper.takes_from(&old.address);
-    if replace || (old.state == State::Stale && is_others) {
+    let has_daemons = Lock::of_daemons(&ctx.paths, old.id).is_held();
+    if replace || (is_others && (old.state == State::Stale || has_daemons)) {
         stop::stop_locked(ctx, stopper, old, StopKind::Replace)?;
     } else if old.state == State::Stale || old.spec.job().is_some() {
         // Something may be left of it, such as a timer that no longer ticks, or a job's daemon.

@@ -27,6 +27,7 @@ use super::checks::paths;
 use super::context::Context;
 use super::error::{Result, refuse};
 use super::lifecycle::leftovers;
+use super::outbox::reservation::Reservation;
 use super::seats::reconcile::{Occasion, reconcile};
 use super::seats::resolve::{self, ResolvedSeat, SeatRequest};
 use super::seats::{environment, sender};
@@ -43,7 +44,6 @@ use crate::domain::time::{DAY, HOUR};
 use crate::domain::watch::{Spec, Watch};
 use crate::sys::os::process::Process;
 use crate::sys::os::{clock, wait};
-use crate::sys::state::lock::LockGuard;
 use crate::sys::systemd::host::logout_warning;
 
 const BASELINE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -108,9 +108,9 @@ impl ArmRequest {
 
 pub struct Armed {
     pub watch: Watch,
-    /// What may keep its wake from arriving.
+    /// What the caller may not expect, such as what may keep its wake from arriving.
     pub warnings: Vec<String>,
-    pub reservation: Option<LockGuard>,
+    pub reservation: Option<Reservation>,
 }
 
 /// A subject that has been checked.
@@ -137,15 +137,24 @@ pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Ar
     let message = request.message.unwrap_or_else(|| source.default_message());
 
     let sender = sender::choose_sender(ctx, caller, request.sender.as_deref())?;
+    let sender = match &caller.job {
+        Some(job) if request.sender.is_none() && request.seat.session.is_none() => {
+            job.sender.clone()
+        }
+        _ => sender,
+    };
     let env = environment::stored_variables(ctx, caller);
     let (resolved, scheduler) =
         find_seat_and_scheduler(ctx, caller, &request.seat, sender.is_some(), &source, &env)?;
     if let Source::Lines(lines) = &mut source {
         lines.owner = resolved.own_agent;
     }
-    warnings.extend(resolved.warning);
-    if scheduler == SchedulerKind::Systemd {
-        warnings.extend(logout_warning(caller.user()).map(String::from));
+    // What might keep a wake from arriving is of no concern to a caller that waits.
+    if !request.reserve {
+        warnings.extend(resolved.warning);
+        if scheduler == SchedulerKind::Systemd {
+            warnings.extend(logout_warning(caller.user()).map(String::from));
+        }
     }
 
     let naming = match request.name {
@@ -167,7 +176,8 @@ pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Ar
         sender,
         scheduler,
         env,
-        is_self_armed: resolved.is_own,
+        // A job that waits for what it arms is that watch's only reader.
+        is_self_armed: resolved.is_own && !(request.reserve && caller.job.is_some()),
         site: Some(ctx.site()),
     };
     let new = NewWatch {
@@ -180,7 +190,7 @@ pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Ar
         secrets,
         reserve: request.reserve,
     };
-    let launched = launch::launch_new(ctx, caller, new);
+    let launched = launch::launch_new(ctx, caller, new, &mut warnings);
     leftovers::remove(ctx);
     let (watch, reservation) = launched?;
     if takes_baseline_at_once(&watch) && !wait_for_first_check(ctx, &watch) {

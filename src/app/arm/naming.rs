@@ -93,7 +93,10 @@ fn make_name(ctx: &Context, text: &str, new: &NewWatch, stopper: &Stopper) -> Re
             Some(old) if new.replace && is_same(old) => true,
             // A job's log and its daemons go with its record, so only its own next run takes its place.
             Some(old) if old.spec.kind() == Kind::Job => {
-                is_told && old.state.has_ended() && is_same(old)
+                is_told
+                    && old.state.has_ended()
+                    && is_same(old)
+                    && !Lock::of_daemons(&ctx.paths, old.id).is_held()
             }
             Some(old) => is_told && old.state.has_ended() && is_own(old),
         };

@@ -14,7 +14,7 @@ use crate::domain::notice::stage::Stage;
 use crate::domain::seat::Seat;
 use crate::domain::state::State;
 use crate::domain::steps::stop::{StopKind, Stopper};
-use crate::domain::watch::Watch;
+use crate::domain::watch::{Kind, Watch};
 use crate::store::{self, Transaction};
 use crate::sys::os::wait;
 use crate::sys::scheduler::WatchRef;
@@ -32,6 +32,8 @@ pub struct Stopped {
     pub retracted: u64,
     /// Whose it was, if the caller may not have meant to take it from them.
     pub others_seat: Option<Seat>,
+    /// What did not go well in ending its job.
+    pub remark: Option<String>,
 }
 
 /// Takes a context from [`Context::open_for_changes`].
@@ -48,6 +50,7 @@ pub fn stop(ctx: &Context, stopper: &Stopper, names: &[Name]) -> Result<Vec<Stop
             was: State::Unknown,
             retracted: 0,
             others_seat: None,
+            remark: None,
         };
         if let Some(watch) = readable_record(ctx, name)? {
             result.was = watch.state;
@@ -55,6 +58,7 @@ pub fn stop(ctx: &Context, stopper: &Stopper, names: &[Name]) -> Result<Vec<Stop
                 result.others_seat = Some(watch.address.seat.clone());
             }
             result.retracted = stop_locked(ctx, stopper, &watch, StopKind::Stop)?;
+            result.remark = new_remark(ctx, &watch);
         } else {
             // Its units find no record any more, and end by themselves.
             ctx.store.write(|tx| tx.forget_unreadable(name))?;
@@ -83,6 +87,7 @@ pub fn stop_own(ctx: &Context, stopper: &Stopper, name: &Name) -> Result<Stopped
         was: watch.state,
         retracted,
         others_seat: None,
+        remark: new_remark(ctx, &watch),
     })
 }
 
@@ -130,9 +135,34 @@ pub fn stop_locked(ctx: &Context, stopper: &Stopper, watch: &Watch, kind: StopKi
         // Without its scheduler the request is refused, and then nothing must have changed.
         ctx.scheduler_of(watch)?;
     }
-    let (retracted, note) = ctx
-        .store
-        .write_durably(|tx| record_stop(ctx, tx, stopper, watch, kind))?;
+    let has_daemons = Lock::of_daemons(&ctx.paths, watch.id).is_held();
+    let record = || {
+        ctx.store.write_durably(|tx| {
+            let mut stopped = record_stop(ctx, tx, stopper, watch, kind)?;
+            if has_daemons
+                && stopped.1.is_none()
+                && let Some(note) = stopper.note_on_daemons(watch)
+            {
+                stopped.1 = Some(post::post(ctx, tx, watch, note)?);
+            }
+            Ok(stopped)
+        })
+    };
+    let (retracted, note) = match record() {
+        // The job may be what has filled the disk. Its follower gives some room back as it ends.
+        Err(Error::Store(error))
+            if error.is_disk_full() && must_remove_units && watch.spec.kind() == Kind::Job =>
+        {
+            remove_units(ctx, watch)?;
+            record().map_err(|error| {
+                anyhow::anyhow!(
+                    "{} was ended, but that is not recorded: {error}",
+                    watch.name
+                )
+            })?
+        }
+        recorded => recorded?,
+    };
     bell::ring(&ctx.paths);
     if let Some(note) = note.filter(|note| ctx.sees_processes_of(&note.address)) {
         ctx.record_failure("starting a courier", couriers::announce(ctx, &note));
@@ -163,6 +193,12 @@ fn hasten_end(ctx: &Context, watch: &Watch) -> Result<()> {
         return Ok(ctx.scheduler_of(watch)?.tick_now(&WatchRef::of(watch))?);
     }
     remove_units(ctx, watch)
+}
+
+/// What the follower has said of ending the job since this record was read.
+fn new_remark(ctx: &Context, before: &Watch) -> Option<String> {
+    let remark = ctx.store.watch(before.id).ok()??.progress.stop_remark;
+    remark.filter(|_| before.progress.stop_remark.is_none())
 }
 
 /// Returns `None` for a record that is there, but cannot be decoded.

@@ -2,6 +2,7 @@
 //!
 //! A notice that is pending or claimed is never dropped. All of this runs inside a transaction.
 
+use crate::app::Context;
 use crate::app::error::Result;
 use crate::domain::event::Setback;
 use crate::domain::name::{Name, WatchId};
@@ -9,9 +10,10 @@ use crate::domain::notice::content::Content;
 use crate::domain::notice::delivery::Notice;
 use crate::domain::notice::stage::Stage;
 use crate::domain::seat::{Address, Seat};
-use crate::domain::settings::Settings;
+use crate::domain::watch::Watch;
 use crate::store::Transaction;
 use crate::sys::os::clock;
+use crate::sys::state::lock::Lock;
 
 /// A seat's inbox keeps this many notices of one name.
 const MAX_UNREAD_OF_A_WATCH: usize = 100;
@@ -38,7 +40,8 @@ pub fn limit_inbox(tx: &Transaction, newest: &Notice) -> Result<()> {
 }
 
 /// Call this when a watch has ended. A seat's own limit does not bound the seats that are closed.
-pub fn limit_ended_watches(tx: &Transaction, settings: &Settings) -> Result<()> {
+pub fn limit_ended_watches(ctx: &Context, tx: &Transaction) -> Result<()> {
+    let settings = &ctx.settings;
     let older =
         tx.older_of_ended_watches(MAX_UNREAD_OF_ENDED_WATCHES.max(settings.max_conditions))?;
     if let Some(last) = older.last() {
@@ -48,10 +51,23 @@ pub fn limit_ended_watches(tx: &Transaction, settings: &Settings) -> Result<()> 
         tx.save_notice(&tally)?;
     }
     let keep = MAX_ENDED_RECORDS.max(SEATS_WITH_ALL_RECORDS * settings.max_records);
-    for watch in tx.older_ended_watches(keep)? {
-        // A job's daemons go with its record, and may run until its deadline.
-        if watch.spec.job().is_none() || clock::wall() >= watch.spec.deadline() {
-            tx.forget(&watch)?;
+    forget_all(ctx, tx, &tx.older_ended_watches(keep)?)
+}
+
+/// Call this when a watch of this seat has ended, or its notices have been read.
+pub fn limit_seat(ctx: &Context, tx: &Transaction, seat_key: &str) -> Result<()> {
+    forget_all(
+        ctx,
+        tx,
+        &tx.older_ended_at(seat_key, ctx.settings.max_records)?,
+    )
+}
+
+fn forget_all(ctx: &Context, tx: &Transaction, watches: &[Watch]) -> Result<()> {
+    // A job's daemons would go with its record.
+    for watch in watches {
+        if !Lock::of_daemons(&ctx.paths, watch.id).is_held() {
+            tx.forget(watch)?;
         }
     }
     Ok(())

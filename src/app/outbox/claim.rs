@@ -3,13 +3,11 @@
 //! Whoever hands a notice over claims it first: a courier, a hook or `inbox`. The claim is on disk
 //! before anything is sent. If its process dies, the notice becomes unknown and is never sent again.
 
-use std::time::Duration;
-
+use super::reservation::is_reserved;
 use super::{couriers, post};
 use crate::app::context::Context;
 use crate::app::error::Result;
 use crate::domain::event::LogEvent;
-use crate::domain::name::Name;
 use crate::domain::notice::delivery::Notice;
 use crate::domain::notice::stage::{Claimant, Outcome, Stage};
 use crate::domain::state::State;
@@ -18,10 +16,6 @@ use crate::store::Transaction;
 use crate::sys::os::clock;
 use crate::sys::os::process::{self, Process};
 use crate::sys::state::bell;
-use crate::sys::state::lock::{Lock, LockGuard};
-
-/// Whoever asks whether a lock is held takes it for a moment.
-const RESERVE_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Notices that only this process may hand over.
 #[must_use = "a claim must be finished or put back"]
@@ -169,15 +163,6 @@ pub fn mark_abandoned_unknown(ctx: &Context) -> Result<()> {
     let outcome = Outcome::Unknown("the process that was handing it over died or is stuck".into());
     record_outcome(ctx, &abandoned, &outcome)?;
     Ok(())
-}
-
-/// Keeps couriers and hooks from a watch's notices, for as long as this process holds the guard.
-pub fn reserve(ctx: &Context, name: &Name) -> Result<Option<LockGuard>> {
-    Ok(Lock::of_wait(&ctx.paths, name).take_within(RESERVE_TIMEOUT)?)
-}
-
-pub fn is_reserved(ctx: &Context, notice: &Notice) -> bool {
-    Lock::of_wait(&ctx.paths, &notice.watch).is_held()
 }
 
 fn as_claimed(notice: &Notice) -> Notice {

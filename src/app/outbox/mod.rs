@@ -5,3 +5,4 @@ pub mod bounds;
 pub mod claim;
 pub mod couriers;
 pub mod post;
+pub mod reservation;

@@ -8,6 +8,7 @@ use crate::app::context::Context;
 use crate::app::error::Result;
 use crate::domain::ending::Ending;
 use crate::domain::event::{LogEvent, NoticeKind};
+use crate::domain::job::news::mark_outdated;
 use crate::domain::notice::content::Content;
 use crate::domain::notice::delivery::Notice;
 use crate::domain::notice::stage::{Outcome, Stage};
@@ -15,6 +16,7 @@ use crate::domain::state::State;
 use crate::domain::watch::Watch;
 use crate::store::Transaction;
 use crate::sys::os::clock;
+use crate::sys::state::ending_slot::EndingSlot;
 
 /// Puts a notice for the watch's seat in the outbox.
 pub fn post(ctx: &Context, tx: &Transaction, watch: &Watch, content: Content) -> Result<Notice> {
@@ -36,8 +38,9 @@ pub fn end_watch(
     if let Some(content) = ending.notice {
         notice = Some(post(ctx, tx, watch, content)?);
     }
-    tx.prune(&watch.address.seat.key(), ctx.settings.max_records)?;
-    bounds::limit_ended_watches(tx, &ctx.settings)?;
+    EndingSlot::fill(&ctx.paths, watch);
+    bounds::limit_seat(ctx, tx, &watch.address.seat.key())?;
+    bounds::limit_ended_watches(ctx, tx)?;
     Ok(notice)
 }
 
@@ -71,6 +74,29 @@ pub fn take_back_matches(tx: &Transaction, watch: &Watch) -> Result<Option<Conte
     };
     tx.delete_notice(notice.id)?;
     Ok(Some(notice.content))
+}
+
+/// Adds to a job's notice what tells it from the seat's other jobs: its folder, and a newer run.
+pub fn add_remarks(tx: &Transaction, watch: &Watch, notice: &mut Content) -> Result<()> {
+    let Some(job) = watch.spec.job() else {
+        return Ok(());
+    };
+    let is_elsewhere = |other: &Watch| other.spec.job().is_some_and(|other| other.cwd != job.cwd);
+    if tx
+        .watches_at(&watch.address.seat.key())?
+        .iter()
+        .any(is_elsewhere)
+    {
+        notice.text = notice.text.replacen(
+            &job.quoted(),
+            &format!("{} in {}", job.quoted(), job.cwd.display()),
+            1,
+        );
+    }
+    if let Some(newer) = &watch.progress.newer_run {
+        mark_outdated(notice, watch.spec.wishes(), newer);
+    }
+    Ok(())
 }
 
 /// Takes back the notes that would tell a seat, later, that nothing is watching.

@@ -1,23 +1,26 @@
 //! Waits for watches to end, and takes their notices in place of a wake.
 
+use std::collections::HashSet;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
+use super::audience::Audience;
 use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::Result;
 use crate::app::lifecycle::sweep::{self, Mode};
 use crate::app::outbox::claim::{self, Claim};
+use crate::app::outbox::reservation::Reservation;
 use crate::domain::name::Name;
-use crate::domain::notice::delivery::Notice;
+use crate::domain::notice::delivery::{Notice, NoticeId};
 use crate::domain::notice::stage::{Outcome, Stage};
 use crate::domain::state::State;
 use crate::domain::time::{AwakeTime, DAY};
-use crate::domain::watch::Watch;
+use crate::domain::watch::{Kind, Watch};
 use crate::sys::os::clock;
 use crate::sys::os::signals::Signals;
 use crate::sys::state::bell::{self, Listener};
-use crate::sys::state::lock::LockGuard;
+use crate::sys::state::ending_slot::EndingSlot;
 
 /// A process that is killed rings no bell, so the watches' units are looked at this often.
 const HEALTH_INTERVAL: Duration = Duration::from_secs(5);
@@ -27,8 +30,8 @@ pub struct WaitRequest {
     /// Whether one ending is enough.
     pub any: bool,
     pub timeout: Option<Duration>,
-    /// The reservation that the arming of the only watch has made.
-    pub reservation: Option<LockGuard>,
+    /// The only watch as it has just been armed, with the reservation that was made for it.
+    pub armed: Option<(Watch, Reservation)>,
 }
 
 pub enum Waited {
@@ -46,8 +49,11 @@ pub struct Ended {
 
 struct Awaited {
     watch: Watch,
-    /// This is `None` if the notices are for another seat or another `wait`.
-    reservation: Option<LockGuard>,
+    reservation: Reservation,
+    /// Whether its notices are printed even if they go to their seat.
+    shows_copies: bool,
+    /// The notices that have been printed, or had been delivered before.
+    known: HashSet<NoticeId>,
     is_over: bool,
     was_shown: bool,
 }
@@ -60,24 +66,37 @@ pub fn wait(
     termination: &Signals,
     show: &mut dyn FnMut(&[Notice]) -> std::io::Result<()>,
 ) -> Result<Waited> {
+    let audience = Audience::of(ctx, caller);
     let mut awaited = Vec::new();
     for name in &request.names {
-        let watch = ctx.watch_named(name)?;
-        let reservation = match request.reservation.take() {
-            // A seat that armed a watch for itself must still be woken when another seat waits for it too.
-            None if !(caller.place.has_seat() && caller.stopper().takes_from(&watch.address)) => {
-                claim::reserve(ctx, name)?
+        let (watch, mut reservation, known) = match request.armed.take() {
+            Some((watch, reservation)) => (watch, reservation, HashSet::new()),
+            None => {
+                let watch = ctx.watch_named(name)?;
+                let mut earlier = ctx.store.notices_of(name)?;
+                earlier.retain(|notice| notice.stage.is_delivered());
+                let reservation = Reservation::of(ctx, &watch)?;
+                (
+                    watch,
+                    reservation,
+                    earlier.iter().map(|notice| notice.id).collect(),
+                )
             }
-            made => made,
         };
+        let may_take = audience.may_take(&watch);
+        if !may_take {
+            reservation.lock = None;
+        }
         awaited.push(Awaited {
             watch,
             reservation,
+            shows_copies: may_take || !caller.place.has_seat(),
+            known,
             is_over: false,
             was_shown: false,
         });
     }
-    let result = wait_for(ctx, awaited, &request, termination, show);
+    let result = wait_for(ctx, &audience, awaited, &request, termination, show);
     // The reservations have gone, so whoever held a notice back may now hand it over.
     bell::ring(&ctx.paths);
     result
@@ -85,6 +104,7 @@ pub fn wait(
 
 fn wait_for(
     ctx: &Context,
+    audience: &Audience,
     mut awaited: Vec<Awaited>,
     request: &WaitRequest,
     termination: &Signals,
@@ -99,7 +119,7 @@ fn wait_for(
             next_health_check = clock::awake() + HEALTH_INTERVAL;
         }
         for one in awaited.iter_mut().filter(|one| !one.is_over) {
-            one.look(ctx, show)?;
+            one.look(ctx, audience, show)?;
         }
         let over = awaited.iter().filter(|one| one.is_over).count();
         if over == awaited.len() || (request.any && over > 0) {
@@ -130,28 +150,57 @@ impl Awaited {
     fn look(
         &mut self,
         ctx: &Context,
+        audience: &Audience,
         show: &mut dyn FnMut(&[Notice]) -> std::io::Result<()>,
     ) -> Result<()> {
         // The record is read before the notices, so that an ending's notice is among them.
         self.reread(ctx)?;
         self.is_over = self.watch.state != State::Armed;
-        if self.reservation.is_none() {
-            return Ok(());
-        }
         claim::mark_abandoned_unknown(ctx)?;
-        let mut notices = ctx.store.notices_of(&self.watch.name)?;
-        notices.retain(|notice| notice.watch_id == self.watch.id && notice.stage.is_unread());
+        let mut notices = ctx
+            .store
+            .notices_of_arming(&self.watch.name, self.watch.id)?;
         // Waiting matches may still join the notice of the ending.
-        notices.retain(|notice| self.is_over || notice.stage != Stage::Waiting);
-        let claim = Claim::take_reserved(ctx, &notices, <[Notice]>::len)?;
-        if claim.is_empty() {
-            return Ok(());
+        notices.retain(|notice| {
+            !self.known.contains(&notice.id) && (self.is_over || notice.stage != Stage::Waiting)
+        });
+        if !notices.is_empty() && self.shows_copies {
+            if audience.has_left(ctx) {
+                self.reservation.lock = None;
+            }
+            self.show(ctx, notices, show)?;
         }
-        if let Err(error) = show(&claim.notices) {
+        if self.is_over {
+            // A later watch of this name is no longer this wait's concern.
+            self.reservation.lock = None;
+            bell::ring(&ctx.paths);
+            if self.watch.state.has_ended() {
+                EndingSlot::remove(&ctx.paths, self.watch.id);
+            }
+        }
+        Ok(())
+    }
+
+    /// With the reservation, this takes the notices. Without it, their seat gets them as well.
+    fn show(
+        &mut self,
+        ctx: &Context,
+        mut notices: Vec<Notice>,
+        show: &mut dyn FnMut(&[Notice]) -> std::io::Result<()>,
+    ) -> Result<()> {
+        let mut unread = notices.clone();
+        unread.retain(|notice| notice.stage.is_unread() && self.reservation.lock.is_some());
+        let claim = Claim::take_reserved(ctx, &unread, <[Notice]>::len)?;
+        // The claim has each notice as it is now, with any matches that have joined it.
+        notices.retain(|notice| claim.notices.iter().all(|claimed| claimed.id != notice.id));
+        notices.extend(claim.notices.iter().cloned());
+        notices.sort_by_key(|notice| notice.id);
+        if let Err(error) = show(&notices) {
             claim.put_back(ctx)?;
             return Err(error.into());
         }
         claim.finish(ctx, &Outcome::Fetched { by: "`wait`" })?;
+        self.known.extend(notices.iter().map(|notice| notice.id));
         // The ending may have come between the two readings.
         self.reread(ctx)?;
         self.was_shown |= self.watch.state != State::Armed;
@@ -159,13 +208,22 @@ impl Awaited {
     }
 
     fn reread(&mut self, ctx: &Context) -> Result<()> {
-        match ctx.store.watch_named(&self.watch.name)? {
-            // `rearm` gives a watch a new id, so it is known by what it watches.
-            Some(watch) if watch.spec.source.has_subject_of(&self.watch.spec.source) => {
-                self.watch = watch
-            }
-            _ if self.watch.state.has_ended() => {}
-            _ => self.watch.state = State::Stopped,
+        // `rearm` gives a watch a new id, so it is known by what it watches. A job never runs twice.
+        let is_same = |watch: &Watch| {
+            watch.id == self.watch.id
+                || (watch.spec.kind() != Kind::Job
+                    && watch.spec.source.has_subject_of(&self.watch.spec.source))
+        };
+        if let Some(watch) = ctx.store.watch_named(&self.watch.name)?.filter(is_same) {
+            self.watch = watch;
+        } else if !self.watch.state.has_ended() {
+            let (state, code) = self
+                .reservation
+                .ending
+                .read()
+                .unwrap_or((State::Stopped, 1));
+            self.watch.state = state;
+            self.watch.progress.last_rc = Some(code);
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Lists and counts watches.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use strum::VariantNames;
@@ -22,6 +23,8 @@ use crate::store::UnreadableRow;
 pub struct WatchReport {
     pub watch: Watch,
     pub notices: Vec<Notice>,
+    /// For a job, its folder, if another job of the listing has another.
+    pub telling_folder: Option<PathBuf>,
 }
 
 impl WatchReport {
@@ -124,11 +127,27 @@ pub fn list(ctx: &Context, request: &ListRequest) -> Result<Listing> {
     let mut reports = Vec::new();
     for watch in sweep.watches {
         let notices = notices_of.remove(&watch.name).unwrap_or_default();
-        let report = WatchReport { watch, notices };
+        let report = WatchReport {
+            watch,
+            notices,
+            telling_folder: None,
+        };
         if request.scope.covers(&report.watch.address.seat)
             && (request.include_finished || !report.is_finished())
         {
             reports.push(report);
+        }
+    }
+    let folder_of = |report: &WatchReport| report.watch.spec.job().map(|job| job.cwd.clone());
+    if reports
+        .iter()
+        .filter_map(folder_of)
+        .collect::<BTreeSet<_>>()
+        .len()
+        > 1
+    {
+        for report in &mut reports {
+            report.telling_folder = folder_of(report);
         }
     }
     Ok(Listing {

@@ -51,6 +51,16 @@ pub fn resolve(
     env: &Environment,
     profiles: &Profiles,
 ) -> Result<ResolvedSeat> {
+    if let Some(job) = &caller.job
+        && request.session.is_none()
+    {
+        return Ok(ResolvedSeat {
+            seat: job.seat.clone(),
+            is_own: job.is_self_armed,
+            own_agent: job.seat.agent_process(),
+            warning: None,
+        });
+    }
     let mut caller = caller.clone();
     daemon::locate(&mut caller, env);
     let resolver = Resolver {

@@ -10,6 +10,7 @@ use crate::app::readers::wait::WaitRequest;
 use crate::app::{Context, Result};
 use crate::cli::arming::{self, ArmingOptions};
 use crate::cli::options::MatchOptions;
+use crate::cli::output;
 use crate::domain::time::parse_duration;
 
 /// Run a job in the background, and be told how it went
@@ -31,9 +32,15 @@ pub struct Run {
     /// Block until the job ends, print its notices, and exit with its status
     #[arg(long)]
     wait: bool,
-    /// Give the job pipes and no input, in place of a pty
+    /// Give the job a whole terminal [default: yes, unless an agent starts it]
+    #[arg(long, overrides_with = "no_pty")]
+    pty: bool,
+    /// Give the job pipes and no input
     #[arg(long)]
     no_pty: bool,
+    /// When it is stopped, kill it this long after TERM [default: 10s]
+    #[arg(long, value_name = "D", value_parser = parse_duration)]
+    grace: Option<Duration>,
     /// End the job after this long: seconds, or like 90s, 5m, 1h30m. At most 30 days [default: 24h]
     #[arg(long, value_name = "D",  value_parser = parse_duration)]
     timeout: Option<Duration>,
@@ -47,7 +54,8 @@ impl Run {
             words: self.words,
             ready: self.ready,
             matching: self.matching.into(),
-            pty: !self.no_pty,
+            pty: (self.pty || self.no_pty).then_some(self.pty),
+            grace: self.grace,
         });
         if !self.wait {
             return self.arming.arm(subject, self.timeout);
@@ -63,9 +71,14 @@ impl Run {
             names: vec![armed.watch.name.clone()],
             any: false,
             timeout: None,
-            reservation: armed.reservation.take(),
+            armed: armed
+                .reservation
+                .take()
+                .map(|reservation| (armed.watch.clone(), reservation)),
         };
-        // No wake is to come, so what might keep one from arriving is of no concern.
+        for warning in &armed.warnings {
+            output::print_warning(warning);
+        }
         arming::print_watch("started", &armed.watch, json)?;
         wait_and_print(&ctx, waiting, json)
     }

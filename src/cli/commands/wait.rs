@@ -42,7 +42,7 @@ impl Wait {
             names: self.names,
             any: self.any,
             timeout: self.timeout,
-            reservation: None,
+            armed: None,
         };
         wait_and_print(ctx, request, self.json)
     }

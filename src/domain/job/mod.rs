@@ -1,16 +1,16 @@
 //! A job: a command that runs once and by itself.
 
-pub mod clues;
-pub mod explain;
-pub mod lines;
 pub mod news;
 pub mod queries;
+pub mod question;
+pub mod ready;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::lines::pattern::Pattern;
-use super::lines::source::Search;
+use super::lines::source::{Search, Terminal};
 use super::text::{clip, one_line};
 
 const COMMAND_CHARS: usize = 200;
@@ -20,7 +20,9 @@ pub struct Job {
     /// One word is a shell command. Several are a program and its arguments.
     pub words: Vec<String>,
     pub cwd: PathBuf,
-    pub pty: bool,
+    pub terminal: Terminal,
+    /// How long it gets between TERM and KILL.
+    pub grace: Duration,
     /// The first line that matches this says that the job is ready.
     pub ready: Option<Pattern>,
     pub log: PathBuf,
@@ -33,6 +35,14 @@ impl Job {
         match &self.words[..] {
             [text] => Some(text),
             _ => None,
+        }
+    }
+
+    /// The text that bash runs, if the job is one.
+    pub fn bash_text(&self) -> Option<&str> {
+        match &self.words[..] {
+            [bash, option, text] if bash == "bash" && option == "-c" => Some(text),
+            _ => self.shell_text(),
         }
     }
 

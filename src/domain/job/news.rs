@@ -3,17 +3,28 @@
 use std::time::Duration;
 
 use super::Job;
+use crate::domain::cause::choice::{failure_lines, success_lines};
 use crate::domain::ending::Ending;
 use crate::domain::event::NoticeKind;
+use crate::domain::name::Name;
 use crate::domain::notice::content::{Content, Wishes};
+use crate::domain::notice::message::room_for_quotes;
 use crate::domain::state::State;
-use crate::domain::text::counted;
-use crate::domain::text::quotation::{self, lines_of_passage};
+use crate::domain::text::quotation::{self, lines_of_passage, quote_all};
+use crate::domain::text::{clip, counted, one_line};
 use crate::domain::time::format_duration;
 
 /// Matches get this much of an ending's wake. The rest is for the lines that explain the ending.
 const JOINED_BYTES: usize = 800;
 const JOINED_MATCHES: usize = 3;
+
+const OUTDATED: &str = "; this result is outdated, as a newer run was started: ";
+
+/// What is kept of the output of a job that has ended.
+pub enum JobOutput {
+    Success(String),
+    Failure(String),
+}
 
 /// How a job has ended by itself.
 #[derive(Debug, Default)]
@@ -29,7 +40,15 @@ pub struct JobExit {
     pub survivors: usize,
     /// Why some of the output is missing in the log.
     pub log_error: Option<String>,
-    pub quotes: Vec<String>,
+    pub failed_stage: Option<FailedStage>,
+}
+
+/// A stage of a pipeline that has failed, though the last one has not.
+#[derive(Debug)]
+pub struct FailedStage {
+    pub number: u32,
+    pub code: i32,
+    pub command: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,14 +63,25 @@ pub enum Readiness {
 
 impl JobExit {
     pub fn has_failed(&self) -> bool {
-        self.code != 0 || self.readiness == Readiness::Awaited
+        self.code != 0 || self.readiness == Readiness::Awaited || self.failed_stage.is_some()
     }
 }
 
 impl Job {
     /// The seat's `--message` goes with the news that it waits for: readiness, or else success.
-    pub fn ending(&self, wishes: Wishes, exit: JobExit) -> Ending {
-        let mut text = self.describe_exit(&exit);
+    pub fn ending(&self, wishes: Wishes, exit: &JobExit) -> Ending {
+        let mut text = self.describe_exit(exit);
+        if let Some(FailedStage {
+            number,
+            code,
+            command,
+        }) = &exit.failed_stage
+        {
+            let name = command.as_ref().map_or(number.to_string(), |command| {
+                format!("`{}`", clip(&one_line(command), 100))
+            });
+            text += &format!("; the stage {name} of its pipeline failed with status {code}");
+        }
         if exit.ran_out_of_memory {
             text += "; the kernel killed it, or a part of it, for lack of memory";
         }
@@ -75,7 +105,7 @@ impl Job {
             State::Failed
         };
         let notice = Content::new(wishes.class, self.with_log(&text)).noting(note);
-        Ending::telling(state, notice.quoting(exit.quotes))
+        Ending::telling(state, notice)
     }
 
     pub fn ready_notice(&self, wishes: Wishes, passage: &str, took: Duration) -> Content {
@@ -90,19 +120,20 @@ impl Job {
             .of_kind(NoticeKind::JobReady)
     }
 
-    pub fn question_notice(&self, wishes: Wishes, line: String) -> Content {
+    pub fn question_notice(&self, wishes: Wishes, shown: Vec<String>) -> Content {
         let text = format!(
             "job waits for input, which nobody can give it: {}. Stop it, and run it again in a \
              way that asks nothing",
             self.quoted()
         );
-        Content::new(wishes.class, self.with_log(&text)).quoting(vec![line])
+        Content::new(wishes.class, self.with_log(&text)).quoting(shown)
     }
 
     fn describe_exit(&self, exit: &JobExit) -> String {
         let heading = match (exit.readiness, exit.code) {
             (Readiness::Awaited, 0) => "job ended before it was ready",
             (Readiness::Awaited, _) => "job failed before it was ready",
+            (_, 0) if exit.failed_stage.is_some() => "job failed inside a pipeline",
             (_, 0) => "job succeeded",
             _ => "job failed",
         };
@@ -115,38 +146,41 @@ impl Job {
     }
 }
 
-/// Puts the matches that have woken nobody yet into the notice of a job's ending.
-pub fn join_matches(ending: &mut Content, matches: &Content) {
-    ending.text += &format!(
-        " ({} of --pattern)",
-        counted(matches.matches, "new match", "new matches")
-    );
-    let passages = &matches.output[..matches.output.len().min(JOINED_MATCHES)];
-    let mut quotes = Vec::new();
-    for passage in quotation::share_room(passages, JOINED_BYTES) {
-        quotes.extend(lines_of_passage(&passage));
+/// Gives the notice of a job's ending its quotations: the matches that have woken nobody yet, and
+/// then the lines of `output` that explain the ending.
+pub fn quote_ending(
+    watch: &Name,
+    ending: &mut Content,
+    matches: Option<&Content>,
+    output: &JobOutput,
+) {
+    if let Some(matches) = matches {
+        ending.text += &format!(
+            " ({} of --pattern)",
+            counted(matches.matches, "new match", "new matches")
+        );
+        let passages = &matches.output[..matches.output.len().min(JOINED_MATCHES)];
+        for passage in quotation::share_room(passages, JOINED_BYTES) {
+            ending.output.extend(lines_of_passage(&passage));
+        }
     }
-    ending
-        .output
-        .retain(|line| !quotes.iter().any(|quoted| quoted.trim() == line.trim()));
-    ending.output.splice(..0, quotes);
+    let room = room_for_quotes(watch, &ending.text).saturating_sub(quote_all(&ending.output).len());
+    let mut lines = match output {
+        JobOutput::Failure(text) => failure_lines(text, room),
+        JobOutput::Success(text) => success_lines(text),
+    };
+    lines.retain(|line| !ending.output.iter().any(|quoted| quoted.trim() == line));
+    ending.output.extend(lines);
 }
 
-/// Whether an unfinished line, after which the job has been silent, waits for an answer.
-///
-/// `is_listening` says whether the terminal shows signs of that. A program that is at work may
-/// listen for keys too, and one that asks may show no sign, so the line's own form also counts.
-pub fn waits_for_input(line: &str, is_listening: bool) -> bool {
-    let line = line.trim().to_lowercase();
-    let Some(last_word) = line.split_whitespace().next_back() else {
-        return false;
-    };
-    let offers_choice = last_word.contains("y/n") || last_word.contains("yes/no");
-    if offers_choice || line.ends_with('?') {
-        return true;
+/// Takes the seat's own words out of a job's notice, since they were meant for the newest run.
+pub fn mark_outdated(notice: &mut Content, wishes: Wishes, newer: &Name) {
+    for note in [wishes.message, wishes.otherwise].into_iter().flatten() {
+        notice.text = notice.text.replace(&format!(" (note: {note})"), "");
     }
-    let is_row_of_dots = last_word.starts_with('.') || last_word.ends_with("....");
-    is_listening && !is_row_of_dots && !line.contains('%')
+    if !notice.text.contains(OUTDATED) {
+        notice.text += &format!("{OUTDATED}{newer}");
+    }
 }
 
 #[cfg(test)]
@@ -154,25 +188,6 @@ mod tests {
     use super::*;
     use crate::domain::notice::content::Class;
     use crate::domain::testing::job;
-
-    #[test]
-    fn a_question_is_told_from_a_show_of_progress() {
-        let cases = [
-            ("Continue? [y/N] ", false, true),
-            ("Are you sure (yes/no/[fingerprint])? ", false, true),
-            ("Password: ", true, true),
-            ("Press Enter to continue...", true, true),
-            ("Downloading: ", false, false),
-            ("tests/test_slow.py ..F.", true, false),
-            ("test big::sort ... ", true, false),
-            ("Waiting for the pod.......", true, false),
-            ("[ 45%] Linking", true, false),
-            ("  ", true, false),
-        ];
-        for (line, is_listening, wanted) in cases {
-            assert_eq!(waits_for_input(line, is_listening), wanted, "{line}");
-        }
-    }
 
     #[test]
     fn only_the_news_that_was_waited_for_has_the_message() {
@@ -195,7 +210,7 @@ mod tests {
                 readiness,
                 ..JobExit::default()
             };
-            let text = job(&["make"]).ending(wishes, exit).reason;
+            let text = job(&["make"]).ending(wishes, &exit).reason;
             assert!(text.ends_with(end), "{text}");
         }
     }

@@ -9,6 +9,9 @@ use crate::domain::digest::Digest;
 use crate::domain::project::Project;
 use crate::domain::seat::ProcessId;
 
+/// A watched command gets this long between TERM and KILL.
+pub const COMMAND_GRACE: Duration = Duration::from_secs(2);
+
 #[derive(Clone, Debug)]
 pub struct Lines {
     pub origin: Origin,
@@ -93,5 +96,20 @@ impl fmt::Display for Lines {
             Origin::File(path) => path.display().fmt(f),
             Origin::Command { text, .. } => text.fmt(f),
         }
+    }
+}
+
+/// How much of a terminal a command has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Terminal {
+    Whole,
+    /// It writes to one, so that each line comes at once. Its input is no terminal, and never ends.
+    ForOutput,
+    Absent,
+}
+
+impl Terminal {
+    pub fn whole_if(pty: bool) -> Self {
+        if pty { Self::Whole } else { Self::Absent }
     }
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use super::content::{Class, Content};
 use super::delivery::Notice;
 use super::stage::Stage;
+use crate::domain::name::Name;
 use crate::domain::text::quotation::{leading_lines, quote_all, share_room};
 use crate::domain::text::{clip, counted, defuse, one_line, printable};
 use crate::domain::time::format_duration;
@@ -153,6 +154,13 @@ impl Notice {
         }
         parts.join(" ")
     }
+}
+
+/// How many bytes of quotations a wake of this watch has room for, beside these words of its own.
+pub fn room_for_quotes(watch: &Name, text: &str) -> usize {
+    // The rest is for the heading, a class, and a remark that the notice is late.
+    let frame = QUOTATION_START.len() + 64;
+    MAX_PASTE_BYTES.saturating_sub(watch.as_str().len() + text.len() + frame)
 }
 
 /// The notices whose words, in the form of any route, are in a prompt. The oldest comes first.

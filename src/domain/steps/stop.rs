@@ -64,6 +64,16 @@ impl Stopper {
         )))
     }
 
+    /// A seat that has left a server running counts on it.
+    pub fn note_on_daemons(&self, job: &Watch) -> Option<Content> {
+        let text = format!(
+            "what this job had left running was stopped by {}",
+            self.place
+        );
+        (!self.quiet && self.takes_from(&job.address))
+            .then(|| job.spec.with_subject(Content::note(text)))
+    }
+
     /// `notices` are all those of the watch's name.
     pub fn plan(&self, watch: &Watch, notices: Vec<Notice>, kind: StopKind) -> Stop {
         let mut stop = Stop::default();

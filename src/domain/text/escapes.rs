@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use memchr::{memchr, memchr2};
 use vte::{Params, Parser, Perform};
 
-const ESCAPE: u8 = 0x1b;
+pub const ESCAPE: u8 = 0x1b;
 
 /// The text without its escape sequences. A move of the cursor between two words becomes a blank.
 ///
@@ -16,7 +16,7 @@ pub fn without_escapes(text: &str) -> Cow<'_, str> {
     }
     let mut plain = PlainText {
         text: String::with_capacity(text.len()),
-        has_moved: false,
+        ..PlainText::default()
     };
     let mut rest = text;
     while let Some(start) = memchr(ESCAPE, rest.as_bytes()) {
@@ -31,71 +31,13 @@ pub fn without_escapes(text: &str) -> Cow<'_, str> {
     Cow::Owned(plain.text)
 }
 
-/// Cleans output that may be cut anywhere. A line that a CR ends gets a line feed in its place.
-#[derive(Default)]
-pub struct PlainStream {
-    /// There is a parser from a line's first escape to its end.
-    parser: Option<Parser>,
-    has_text_in_line: bool,
-    /// A CR has just ended a line, so a line feed ends no further one.
-    after_cr: bool,
-}
-
-impl PlainStream {
-    pub fn clean(&mut self, mut rest: &[u8]) -> Vec<u8> {
-        let mut plain = Vec::with_capacity(rest.len());
-        while !rest.is_empty() {
-            if std::mem::take(&mut self.after_cr) && rest[0] == b'\n' {
-                rest = &rest[1..];
-                continue;
-            }
-            let stop = match self.parser {
-                Some(_) => memchr2(b'\n', b'\r', rest),
-                None => memchr2(ESCAPE, b'\r', rest),
-            };
-            let (text, after) = rest.split_at(stop.unwrap_or(rest.len()));
-            self.add_text(text, &mut plain);
-            rest = after;
-            match rest.first() {
-                Some(&ESCAPE) => self.parser = Some(Parser::new()),
-                Some(b'\r') => {
-                    self.end_line_at_cr(&mut plain);
-                    rest = &rest[1..];
-                }
-                Some(_) => self.parser = None,
-                None => {}
-            }
-        }
-        plain
-    }
-
-    fn add_text(&mut self, text: &[u8], plain: &mut Vec<u8>) {
-        let length_before = plain.len();
-        if let Some(parser) = &mut self.parser {
-            let mut parsed = PlainText::default();
-            parser.advance(&mut parsed, text);
-            plain.extend_from_slice(parsed.text.as_bytes());
-        } else {
-            plain.extend_from_slice(text);
-        }
-        if plain.len() > length_before {
-            self.has_text_in_line = !plain.ends_with(b"\n");
-        }
-    }
-
-    fn end_line_at_cr(&mut self, plain: &mut Vec<u8>) {
-        self.parser = None;
-        self.after_cr = std::mem::take(&mut self.has_text_in_line);
-        if self.after_cr {
-            plain.push(b'\n');
-        }
-    }
-}
-
 /// Collects all that the parser finds outside escape sequences.
 #[derive(Default)]
-struct PlainText {
-    text: String,
+pub struct PlainText {
+    pub text: String,
+    /// How many rows the cursor has gone up.
+    pub rows_up: usize,
+
     /// The cursor has moved since the last character.
     has_moved: bool,
 }
@@ -117,7 +59,10 @@ impl Perform for PlainText {
         self.text.push(char::from(control));
     }
 
-    fn csi_dispatch(&mut self, _: &Params, intermediates: &[u8], _: bool, action: char) {
+    fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], _: bool, action: char) {
+        if matches!(action, 'A' | 'F') {
+            self.rows_up += usize::from(params.iter().next().map_or(1, |count| count[0].max(1)));
+        }
         // These move forward, up, down, by tabs, or to a given place.
         if intermediates.is_empty() && "CaABEFeIGH`df".contains(action) {
             self.has_moved = true;
@@ -141,23 +86,5 @@ fn a_move_of_the_cursor_is_a_blank_only_between_words() {
         ("a\x1b[H\n\x1b[2K\x1b[1Gb\x1b[0mc", "a\nbc"),
     ] {
         assert_eq!(without_escapes(text), plain);
-    }
-}
-
-#[test]
-fn a_stream_is_cleaned_alike_wherever_it_is_cut() {
-    let bytes =
-        "\x1b[1;31mréd\x1b[0m\r\n\r\n1%\r2%\r\x1b[K\x1b]0;title\x07é\n\x1b[3\nend".as_bytes();
-    for size in 1..=bytes.len() {
-        let mut stream = PlainStream::default();
-        let plain: Vec<u8> = bytes
-            .chunks(size)
-            .flat_map(|chunk| stream.clean(chunk))
-            .collect();
-        assert_eq!(
-            String::from_utf8_lossy(&plain),
-            "réd\n\n1%\n2%\né\n\nend",
-            "{size}"
-        );
     }
 }

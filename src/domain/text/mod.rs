@@ -3,6 +3,7 @@
 pub mod escapes;
 pub mod quotation;
 pub mod secrets;
+pub mod stream;
 pub mod words;
 
 use self::escapes::without_escapes;

@@ -17,7 +17,9 @@ use crate::agents::identify::occupant::{Occupant, only_copies_input};
 use crate::agents::identify::snapshot::PaneSnapshot;
 use crate::agents::routes::choice::{Choice, Route, View};
 use crate::agents::routes::way::Way;
+use crate::app::outbox::bounds;
 use crate::app::outbox::claim::{self, Claim};
+use crate::app::outbox::reservation::is_reserved;
 use crate::app::seats::reconcile::{Occasion, reconcile};
 use crate::app::{Context, Result};
 use crate::domain::notice::delivery::Notice;
@@ -101,8 +103,9 @@ impl Courier<'_> {
 
     /// The records that were kept for their unread notices may go now.
     fn prune(&self) -> Result<()> {
-        let keep = self.ctx.settings.max_records;
-        Ok(self.ctx.store.write(|tx| tx.prune(self.seat_key, keep))?)
+        self.ctx
+            .store
+            .write(|tx| bounds::limit_seat(self.ctx, tx, self.seat_key))
     }
 
     fn deliver_all(&mut self) -> Result<()> {
@@ -125,7 +128,7 @@ impl Courier<'_> {
     fn attempt(&mut self, mut pending: Vec<Notice>) -> Result<Duration> {
         let ctx = self.ctx;
         // The courier stays for a notice that a `wait` is to take, as that may be killed first.
-        pending.retain(|notice| !claim::is_reserved(ctx, notice));
+        pending.retain(|notice| !is_reserved(ctx, notice));
         if pending.is_empty() {
             return Ok(OTHER_ROUTE_PAUSE);
         }

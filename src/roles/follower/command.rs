@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::{ChildStdin, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
@@ -13,6 +13,7 @@ use signal_hook::consts::SIGCHLD;
 
 use crate::domain::job::queries::Queries;
 use crate::domain::lines::framer::BLOCK_BYTES;
+use crate::domain::lines::source::Terminal;
 use crate::sys::os::signals::Signals;
 use crate::sys::os::surroundings::Surroundings;
 use crate::sys::os::{output, reaper, wait};
@@ -29,32 +30,39 @@ pub struct WatchedCommand {
     pid: Pid,
     child_exits: Signals,
     pub status: Option<ExitStatus>,
+    /// Many servers quit when their input ends, so this stays open.
+    _input: Option<ChildStdin>,
 }
 
 struct TerminalState {
     queries: Queries,
-    _device: OwnedFd,
+    device: OwnedFd,
 }
 
 impl WatchedCommand {
     /// Starts a command that has its program, its arguments and its folder.
-    pub fn start(mut command: Command, pty: bool, surroundings: Surroundings) -> Result<Self> {
+    pub fn start(mut command: Command, kind: Terminal, surroundings: Surroundings) -> Result<Self> {
         reaper::adopt_orphans()?;
         // The signal must be caught before the command starts, which may end at once.
         let child_exits = Signals::catch(&[SIGCHLD])?;
         let mut terminal = None;
-        let output = if pty {
-            let attached = output::attach_terminal(&mut command)?;
+        let output = if kind == Terminal::Absent {
+            output::attach_pipe(&mut command)?
+        } else {
+            let pty = output::attach_terminal(&mut command)?;
+            if kind == Terminal::Whole {
+                output::give_whole(&pty, &mut command)?;
+            } else {
+                command.stdin(Stdio::piped());
+            }
             terminal = Some(TerminalState {
                 queries: Queries::default(),
-                _device: attached.device,
+                device: pty.device,
             });
-            attached.master
-        } else {
-            output::attach_pipe(&mut command)?
+            pty.master
         };
-        surroundings.pass_to(&mut command, pty);
-        let child = command.spawn().with_context(|| {
+        surroundings.pass_to(&mut command, kind);
+        let mut child = command.spawn().with_context(|| {
             let folder = command.get_current_dir().unwrap_or(Path::new("."));
             format!(
                 "cannot start {} in {}",
@@ -70,6 +78,7 @@ impl WatchedCommand {
             pid: Pid::from_child(&child),
             child_exits,
             status: None,
+            _input: child.stdin.take(),
         })
     }
 
@@ -133,12 +142,16 @@ impl WatchedCommand {
 
     /// Whether its terminal shows signs that it waits for input.
     pub fn is_listening(&self) -> bool {
-        self.terminal.is_some() && output::is_listening(&self.output)
+        self.terminal
+            .as_ref()
+            .is_some_and(|terminal| output::is_listening(&terminal.device))
     }
 
     /// Ends the command's whole process tree. Its output must still be read, or it would block.
-    pub fn end(&mut self, grace: Duration, take: &mut dyn FnMut(&[u8])) {
-        reaper::end_descendants(grace, || self.drain(take));
+    /// Says whether any of it had to be killed.
+    pub fn end(&mut self, grace: Duration, take: &mut dyn FnMut(&[u8])) -> bool {
+        let was_killed = reaper::end_descendants(grace, || self.drain(take));
         self.drain(take);
+        was_killed
     }
 }

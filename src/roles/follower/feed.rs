@@ -5,6 +5,7 @@ use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use crate::domain::ending::Ending;
+use crate::domain::job::news::JobOutput;
 use crate::domain::lines::collector::Collector;
 use crate::domain::lines::source::Checkpoint;
 use crate::domain::notice::content::Content;
@@ -51,9 +52,16 @@ pub trait Feed {
         watch.timeout_ending()
     }
 
-    /// This comes just before the last lines are saved.
+    /// For a job that has ended, the output from which its last notice quotes.
+    fn output(&self) -> Option<&JobOutput> {
+        None
+    }
+
+    /// This comes just before an ending is saved.
     fn close(&mut self) {}
 
-    /// Ends what still runs for it, once its seat has been told.
-    fn end(&mut self) {}
+    /// Ends what still runs for it, once its seat has been told. Returns a remark if that did not go well.
+    fn end(&mut self) -> Option<String> {
+        None
+    }
 }

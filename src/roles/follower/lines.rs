@@ -8,7 +8,7 @@ use super::feed::Feed;
 use super::interruption;
 use super::owner::Owner;
 use super::presence::is_seat_there;
-use super::saving::{Committed, Saving};
+use super::saving::{self, Committed, Saving};
 use crate::app::outbox::couriers;
 use crate::app::{Context, Error, Result};
 use crate::domain::ending::Ending;
@@ -108,7 +108,7 @@ impl<'a> LineFollower<'a> {
         }
         let lacks_courier =
             matches!(&closed, Ok(Some(notice)) if couriers::announce(ctx, notice).is_err());
-        self.feed.end();
+        saving::note_stop(ctx, started.id, self.feed.end());
         match closed? {
             Some(notice) if lacks_courier && !termination.has_come() => {
                 courier::run(ctx, &notice.address.seat.key())
@@ -269,7 +269,9 @@ impl<'a> LineFollower<'a> {
 
     /// Saves the last lines and the ending. Returns a notice for the courier.
     fn close(&mut self, ending: Option<&Ending>, termination: &Signals) -> Result<Option<Notice>> {
-        self.feed.close();
+        if ending.is_some() {
+            self.feed.close();
+        }
         loop {
             let closed = retry(termination, || {
                 self.ctx

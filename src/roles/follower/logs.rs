@@ -12,7 +12,7 @@ use crate::app::Result;
 use crate::domain::ending::Ending;
 use crate::domain::lines::collector::Collector;
 use crate::domain::lines::framer::Framer;
-use crate::domain::lines::source::{Checkpoint, Lines, Origin};
+use crate::domain::lines::source::{COMMAND_GRACE, Checkpoint, Lines, Origin, Terminal};
 use crate::domain::notice::content::Content;
 use crate::domain::state::State;
 use crate::domain::text::clip;
@@ -24,8 +24,6 @@ use crate::sys::os::surroundings::Surroundings;
 
 /// Text that is further than this from the end of a file would drop out of the kept tail anyway.
 const TAIL_BYTES: u64 = 4 << 20;
-/// A command gets this long between TERM and KILL.
-const STOP_GRACE: Duration = Duration::from_secs(2);
 
 pub fn open(watch: &Watch, lines: &Lines, surroundings: Surroundings) -> Result<Box<dyn Feed>> {
     match &lines.origin {
@@ -37,7 +35,7 @@ pub fn open(watch: &Watch, lines: &Lines, surroundings: Surroundings) -> Result<
             let mut command = shell::command_as_typed(text, &surroundings.variables);
             command.current_dir(cwd);
             Ok(Box::new(CommandFeed {
-                command: WatchedCommand::start(command, *pty, surroundings)?,
+                command: WatchedCommand::start(command, Terminal::whole_if(*pty), surroundings)?,
                 framer: Framer::of(&lines.search),
             }))
         }
@@ -116,8 +114,9 @@ impl Feed for CommandFeed {
         }
     }
 
-    fn end(&mut self) {
-        self.command.end(STOP_GRACE, &mut |_| {});
+    fn end(&mut self) -> Option<String> {
+        self.command.end(COMMAND_GRACE, &mut |_| {});
+        None
     }
 }
 

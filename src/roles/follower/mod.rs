@@ -53,7 +53,7 @@ fn follow(
             return follower.follow(termination);
         }
         Source::Job(job) => {
-            let mut feed = JobFeed::start(watch, job, surroundings)?;
+            let mut feed = JobFeed::start(ctx, watch, job, surroundings)?;
             let follower = LineFollower::new(ctx, watch, &job.search, &mut feed)?;
             handshake.confirm();
             follower.follow(termination)?;

@@ -6,7 +6,8 @@ use super::feed::Feed;
 use crate::app::outbox::post;
 use crate::app::{Context, Result};
 use crate::domain::ending::Ending;
-use crate::domain::job::news::join_matches;
+use crate::domain::event::LogEvent;
+use crate::domain::job::news::{JobOutput, quote_ending};
 use crate::domain::lines::batch::LineBatch;
 use crate::domain::name::WatchId;
 use crate::domain::notice::content::Content;
@@ -74,15 +75,19 @@ impl Saving<'_> {
         match (self.save(tx)?, ending) {
             (Some(watch), Some(ending)) if watch.state == State::Armed => {
                 let news = self.post_news(tx, &watch)?.pop();
-                Ok(end(self.ctx, tx, watch, ending)?.or(news))
+                Ok(end(self.ctx, tx, watch, ending, self.feed.output())?.or(news))
             }
             _ => Ok(None),
         }
     }
 
     fn post_news(&self, tx: &Transaction, watch: &Watch) -> Result<Vec<Notice>> {
-        let post = |content: &Content| post::post(self.ctx, tx, watch, content.clone());
-        self.news.iter().map(post).collect()
+        let mut posted = Vec::new();
+        for mut content in self.news.iter().cloned() {
+            post::add_remarks(tx, watch, &mut content)?;
+            posted.push(post::post(self.ctx, tx, watch, content)?);
+        }
+        Ok(posted)
     }
 
     /// Saves the place together with what was found before it, so a restart skips and repeats nothing.
@@ -141,19 +146,19 @@ fn end(
     tx: &Transaction,
     mut watch: Watch,
     mut ending: Ending,
+    output: Option<&JobOutput>,
 ) -> Result<Option<Notice>> {
     watch.state = ending.state;
     if let Some(notice) = &mut ending.notice {
-        if matches!(
+        if let Some(output) = output {
+            let matches = post::take_back_matches(tx, &watch)?;
+            post::add_remarks(tx, &watch, notice)?;
+            quote_ending(&watch.name, notice, matches.as_ref(), output);
+        } else if matches!(
             ending.state,
             State::Exited | State::TimedOut | State::Broken
         ) {
             notice.output = last_lines(tx, &watch)?;
-        }
-        if watch.spec.job().is_some()
-            && let Some(matches) = post::take_back_matches(tx, &watch)?
-        {
-            join_matches(notice, &matches);
         }
     }
     // Matches that are to wake go out first, whatever is left of the cooldown. A seat that is gone
@@ -169,4 +174,20 @@ fn last_lines(tx: &Transaction, watch: &Watch) -> Result<Vec<String>> {
     let mut lines = tx.last_lines(watch.id, LineKind::Tail, 3)?;
     lines.retain(|line| !line.text.is_empty());
     Ok(lines.iter().map(|line| clip(&line.text, 200)).collect())
+}
+
+/// Leaves word of how a job was ended, for the `stop` that waits for this process.
+pub fn note_stop(ctx: &Context, id: WatchId, remark: Option<String>) {
+    let Some(remark) = remark else {
+        return;
+    };
+    let saved = ctx.store.write(|tx| -> Result<()> {
+        if let Some(mut watch) = tx.watch(id)? {
+            tx.log(&watch.name, LogEvent::Remark(remark.clone()))?;
+            watch.progress.stop_remark = Some(remark);
+            tx.save_progress(&watch)?;
+        }
+        Ok(())
+    });
+    ctx.record_failure("saving how a job was ended", saved);
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::address::ProcessRow;
 use crate::domain::job::Job;
 use crate::domain::lines::pattern::Pattern;
-use crate::domain::lines::source::{LineLimits, Lines, Origin, Search};
+use crate::domain::lines::source::{COMMAND_GRACE, LineLimits, Lines, Origin, Search, Terminal};
 use crate::domain::project::Project;
 use crate::domain::source::Source;
 
@@ -49,6 +49,9 @@ struct JobRow {
     ready: Option<PatternRow>,
     log: PathBuf,
     max_log_bytes: u64,
+    #[serde(default)]
+    only_output_on_pty: bool,
+    grace: Option<u64>,
 }
 
 impl LinesRow {
@@ -93,12 +96,14 @@ impl From<Job> for LinesRow {
         let origin = OriginRow::Command {
             text: job.to_string(),
             cwd: job.cwd,
-            pty: job.pty,
+            pty: job.terminal != Terminal::Absent,
             job: Some(JobRow {
                 words: job.words,
                 ready: job.ready.map(Into::into),
                 log: job.log,
                 max_log_bytes: job.max_log_bytes,
+                only_output_on_pty: job.terminal == Terminal::ForOutput,
+                grace: Some(job.grace.as_millis() as u64),
             }),
         };
         Self::new(origin, job.search)
@@ -134,7 +139,12 @@ impl From<LinesRow> for Source {
                 return Self::Job(Job {
                     words: job.words,
                     cwd,
-                    pty,
+                    terminal: if job.only_output_on_pty {
+                        Terminal::ForOutput
+                    } else {
+                        Terminal::whole_if(pty)
+                    },
+                    grace: job.grace.map_or(COMMAND_GRACE, Duration::from_millis),
                     ready: job.ready.map(Into::into),
                     log: job.log,
                     max_log_bytes: job.max_log_bytes,

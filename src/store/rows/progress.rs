@@ -21,6 +21,8 @@ pub struct ProgressRow {
     lines: u64,
     matches: u64,
     checkpoint: Option<CheckpointRow>,
+    newer_run: Option<String>,
+    stop_remark: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -43,6 +45,8 @@ impl From<Progress> for ProgressRow {
             lines: progress.lines,
             matches: progress.matches,
             checkpoint: progress.checkpoint.map(Into::into),
+            newer_run: progress.newer_run.map(|name| name.to_string()),
+            stop_remark: progress.stop_remark,
         }
     }
 }
@@ -61,6 +65,8 @@ impl From<ProgressRow> for Progress {
             lines: row.lines,
             matches: row.matches,
             checkpoint: row.checkpoint.map(Into::into),
+            newer_run: row.newer_run.and_then(|name| name.parse().ok()),
+            stop_remark: row.stop_remark,
         }
     }
 }

@@ -26,7 +26,8 @@ use crate::sys::scheduler::{ID_VARIABLE, SEAT_VARIABLE, Scheduler, WatchRef};
 use crate::sys::state::paths::Paths;
 
 const RESTORE_TIMEOUT: Duration = Duration::from_secs(2);
-const STOP_TIMEOUT: Duration = Duration::from_secs(8);
+/// A supervisor gets this long to end, once its worker has had its time.
+const REMOVE_TIME: Duration = Duration::from_secs(3);
 
 pub struct Embedded {
     paths: Paths,
@@ -118,7 +119,7 @@ impl Scheduler for Embedded {
         if let Some(pipe) = self.open_pipe(watch.id)? {
             send_order(&pipe, STOP)?;
             // The writing end of a pipe becomes ready, with an error, once its reader is gone.
-            if !wait::for_any([pipe.as_fd()], STOP_TIMEOUT) {
+            if !wait::for_any([pipe.as_fd()], watch.stop_timeout + REMOVE_TIME) {
                 bail!(
                     "the supervisor of {} does not stop; it may be suspended",
                     watch.name

@@ -13,6 +13,7 @@ pub mod lookup;
 pub mod memory;
 pub mod name_service;
 pub mod output;
+pub mod pipelines;
 pub mod ports;
 pub mod process;
 pub mod program;

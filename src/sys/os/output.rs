@@ -1,7 +1,11 @@
 //! Gives a command one channel for its stdout and its stderr: a terminal, or a pipe.
 
+use rustix::fs::{Mode, OFlags, open};
+use rustix::process::{Pid, WaitOptions, getpid, waitpid};
+use rustix::termios::tcsetpgrp;
 use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -24,7 +28,7 @@ const TERMINAL_SIZE: Winsize = Winsize {
     ws_ypixel: 0,
 };
 
-pub struct Terminal {
+pub struct Pty {
     /// The end for reading the output and writing the input. It never blocks.
     pub master: File,
     /// While this is open the output does not end, so a command that has closed its standard
@@ -33,22 +37,39 @@ pub struct Terminal {
 }
 
 /// Whether a program is blocked in a read of this terminal, or takes its keys one by one.
-pub fn is_listening(master: &File) -> bool {
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let Ok(device) = ioctl_tiocgptpeer(master, flags) else {
-        return false;
-    };
-    // A terminal serves one reader at a time, so while one waits, even an empty read would block.
-    let has_reader = ioctl_fionbio(&device, true).is_ok()
-        && rustix::io::read(&device, &mut [0_u8; 0]) == Err(Errno::AGAIN);
-    has_reader
-        || tcgetattr(&device).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
+pub fn is_listening(device: &OwnedFd) -> bool {
+    let takes_keys =
+        tcgetattr(device).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON));
+    takes_keys || has_reader(device)
 }
 
-/// Puts the command on a new terminal, where programs write each line at once.
-///
-/// The terminal is also its stdin, because many servers quit when that ends.
-pub fn attach_terminal(command: &mut Command) -> Result<Terminal> {
+/// A terminal serves one reader at a time, so while one waits, even an empty read would block.
+fn has_reader(device: &OwnedFd) -> bool {
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let Ok(own) = open(
+        format!("/proc/self/fd/{}", device.as_raw_fd()),
+        flags,
+        Mode::empty(),
+    ) else {
+        return false;
+    };
+    // In the terminal's own session, only the foreground may read. So a child leaves that session to ask.
+    // SAFETY: the child makes only system calls, and then exits without running any handler.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        let would_block =
+            setsid().is_ok() && rustix::io::read(&own, &mut [0_u8; 0]) == Err(Errno::AGAIN);
+        // SAFETY: as above.
+        unsafe { libc::_exit(would_block.into()) };
+    }
+    let Some(child) = Pid::from_raw(child.max(0)) else {
+        return false;
+    };
+    matches!(waitpid(Some(child), WaitOptions::empty()), Ok(Some((_, status))) if status.exit_status() == Some(1))
+}
+
+/// Sends the command's output to a new terminal, where programs write each line at once.
+pub fn attach_terminal(command: &mut Command) -> Result<Pty> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
     let master = openpt(flags).context("cannot get a pty; try --no-pty")?;
     unlockpt(&master)?;
@@ -64,21 +85,34 @@ pub fn attach_terminal(command: &mut Command) -> Result<Terminal> {
     tcsetattr(&terminal, OptionalActions::Now, &modes)?;
 
     command
-        .stdin(terminal.try_clone()?)
         .stdout(terminal.try_clone()?)
         .stderr(terminal.try_clone()?);
-    // SAFETY: it makes two system calls, which is safe between fork and exec.
-    unsafe { command.pre_exec(take_stdin_as_terminal) };
-    Ok(Terminal {
+    command.process_group(0);
+    Ok(Pty {
         master: master.into(),
         device: terminal,
     })
 }
 
-fn take_stdin_as_terminal() -> io::Result<()> {
-    setsid()?;
-    ioctl_tiocsctty(rustix::stdio::stdin())?;
+/// Makes it the command's input too, and its `/dev/tty`.
+///
+/// This process leads the session, as a shell would. If the command did, its exit would hang up on
+/// all that it has started in the background.
+pub fn give_whole(pty: &Pty, command: &mut Command) -> Result<()> {
+    // Under systemd this fails, as the process leads a session already.
+    let _ = setsid();
+    ioctl_tiocsctty(&pty.device).context("cannot take a pty; try --no-pty")?;
+    command.stdin(pty.device.try_clone()?);
+    // SAFETY: it makes only system calls, which is safe between fork and exec.
+    unsafe { command.pre_exec(come_to_foreground) };
     Ok(())
+}
+
+fn come_to_foreground() -> io::Result<()> {
+    // The background is stopped for asking, unless it ignores this. All signals are reset afterwards.
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(libc::SIGTTOU, libc::SIG_IGN) };
+    Ok(tcsetpgrp(rustix::stdio::stdin(), getpid())?)
 }
 
 /// Sends the command's output into a pipe. Returns the end to read from, which never blocks.

@@ -1,5 +1,6 @@
 //! Processes, as /proc shows them.
 
+use rustix::fs::FileType;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -25,6 +26,8 @@ pub struct Process {
     pub group: i32,
     /// The foreground process group of its terminal, if it has a terminal.
     pub foreground_group: Option<i32>,
+    /// The processor time that it and its ended children have used, in clock ticks.
+    pub cpu_ticks: u64,
 }
 
 impl Process {
@@ -107,6 +110,28 @@ impl Process {
         self.input().filter(|input| input.starts_with("/dev/pts"))
     }
 
+    /// Whether its standard input is a file or a pipeline that was meant for this very process.
+    pub fn is_given_input(&self) -> bool {
+        let input = std::io::stdin();
+        if rustix::fs::fstat(&input).is_ok_and(|file| {
+            FileType::from_raw_mode(file.st_mode) == FileType::RegularFile && file.st_size > 0
+        }) {
+            return true;
+        }
+        let target = ProcEntry::new(self.id.pid).and_then(|own| own.fd_from_fd(0));
+        let Ok(FDTarget::Pipe(pipe)) = target.map(|input| input.target) else {
+            return false;
+        };
+        // A program that starts a command with an idle pipe keeps an end of it. A shell keeps none of a pipeline's.
+        let parents = ProcEntry::new(self.parent).and_then(|parent| parent.fd());
+        let is_idle = parents.is_ok_and(|files| {
+            files
+                .flatten()
+                .any(|file| matches!(file.target, FDTarget::Pipe(other) if other == pipe))
+        });
+        !is_idle || rustix::io::ioctl_fionread(&input).is_ok_and(|bytes| bytes > 0)
+    }
+
     pub fn executable(&self) -> Option<PathBuf> {
         std::fs::read_link(format!("/proc/{}/exe", self.id.pid)).ok()
     }
@@ -143,6 +168,7 @@ impl Process {
                 started: stat.starttime,
                 boot: *BOOT,
             },
+            cpu_ticks: stat.utime + stat.stime + (stat.cutime + stat.cstime) as u64,
             name: stat.comm,
             parent: stat.ppid,
             group: stat.pgrp,

@@ -53,15 +53,27 @@ pub fn kill_descendants() {
 }
 
 /// Sends TERM, and KILL after `grace`. `meanwhile` is called while the descendants wind down.
-pub fn end_descendants(grace: Duration, mut meanwhile: impl FnMut()) {
+/// Says whether it came to KILL.
+pub fn end_descendants(grace: Duration, mut meanwhile: impl FnMut()) -> bool {
     if signal_descendants(Signal::TERM) == 0 {
-        return;
+        return false;
     }
-    wait::until(grace, || {
+    // One that is suspended could not act on it.
+    signal_descendants(Signal::CONT);
+    let has_ended = wait::until(grace, || {
         meanwhile();
         descendants().is_empty()
     });
     kill_descendants();
+    !has_ended
+}
+
+/// The processor time that the descendants have used, in clock ticks. This reaps none.
+pub fn cpu_of_descendants() -> u64 {
+    living_descendants()
+        .iter()
+        .map(|process| process.cpu_ticks)
+        .sum()
 }
 
 /// Returns how many there were.
@@ -78,6 +90,13 @@ fn descendants() -> Vec<Pid> {
     if !reap().has_children_left {
         return Vec::new();
     }
+    living_descendants()
+        .iter()
+        .filter_map(|process| Pid::from_raw(process.id.pid))
+        .collect()
+}
+
+fn living_descendants() -> Vec<Process> {
     let mut children_of: HashMap<i32, Vec<Process>> = HashMap::new();
     for process in Process::all() {
         children_of.entry(process.parent).or_default().push(process);
@@ -88,7 +107,7 @@ fn descendants() -> Vec<Pid> {
         for child in children_of.remove(&parent).unwrap_or_default() {
             if !Role::is_detached_on_purpose(&child.arguments()) {
                 parents.push(child.id.pid);
-                found.extend(Pid::from_raw(child.id.pid));
+                found.push(child);
             }
         }
     }

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use super::inheritance::Inheritance;
 use super::variables::Variables;
+use crate::domain::lines::source::Terminal;
 
 /// Each of these outranks a pager that is named in the program's own settings.
 const PAGER_VARIABLES: [&str; 10] = [
@@ -26,7 +27,7 @@ pub struct Surroundings {
 
 impl Surroundings {
     /// Variables that the command has been given already stay as they are.
-    pub fn pass_to(self, command: &mut Command, has_terminal: bool) {
+    pub fn pass_to(self, command: &mut Command, terminal: Terminal) {
         let mut own = Vec::new();
         for (name, value) in command.get_envs() {
             if let Some(value) = value {
@@ -45,8 +46,21 @@ impl Surroundings {
         for name in PAGER_VARIABLES {
             command.env(name, "cat");
         }
-        if has_terminal && matches!(self.variables.get("TERM"), None | Some("unknown")) {
-            command.env("TERM", "xterm");
+        match terminal {
+            Terminal::Whole if matches!(self.variables.get("TERM"), None | Some("unknown")) => {
+                command.env("TERM", "xterm");
+            }
+            Terminal::ForOutput => {
+                // Nothing is to draw frames, and an editor would wait for ever on an input that never ends.
+                command
+                    .env("TERM", "dumb")
+                    .env("EDITOR", "false")
+                    .env("VISUAL", "false");
+                if self.variables.get("GIT_EDITOR") != Some("true") {
+                    command.env("GIT_EDITOR", "false");
+                }
+            }
+            _ => {}
         }
         command.envs(own);
         self.inheritance.pass_to(command);

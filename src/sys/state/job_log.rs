@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::paths::make_private_folder;
-use crate::domain::text::escapes::PlainStream;
 
 const MARK_START: &str = "\n[agent-watch: ";
 const MARK_END: &str = " bytes were dropped here]\n";
@@ -26,7 +25,6 @@ pub struct JobLog {
     file: File,
     length: u64,
     max_bytes: u64,
-    stream: PlainStream,
     /// How many bytes could not be written since the last good write.
     unwritten: u64,
     retry_at: Instant,
@@ -51,19 +49,18 @@ impl JobLog {
             file,
             length: 0,
             max_bytes,
-            stream: PlainStream::default(),
+
             unwritten: 0,
             retry_at: Instant::now(),
             error: None,
         })
     }
 
-    /// Adds output without its escape sequences. This cannot fail, as the job must go on.
-    pub fn add(&mut self, output: &[u8]) {
-        let plain = self.stream.clean(output);
+    /// This cannot fail, as the job must go on.
+    pub fn add(&mut self, plain: &[u8]) {
         if self.unwritten > 0 && Instant::now() < self.retry_at {
             self.unwritten += plain.len() as u64;
-        } else if let Err(error) = self.mark_gap().and_then(|()| self.append(&plain)) {
+        } else if let Err(error) = self.mark_gap().and_then(|()| self.append(plain)) {
             self.unwritten += plain.len() as u64;
             self.retry_at = Instant::now() + RETRY_PAUSE;
             self.error.get_or_insert(error.to_string());

@@ -37,6 +37,11 @@ impl Lock {
         Self::new(paths, "tick", watch)
     }
 
+    /// A job's follower holds this for as long as daemons that the job has left are running.
+    pub fn of_daemons(paths: &Paths, job: WatchId) -> Self {
+        Self::new(paths, "daemons", job)
+    }
+
     /// The one courier of a seat holds this.
     pub fn of_courier(paths: &Paths, seat_key: &str) -> Self {
         Self::new(paths, "courier", seat_key)

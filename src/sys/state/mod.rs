@@ -1,6 +1,7 @@
 //! The state folder, and the files in it through which our processes find each other.
 
 pub mod bell;
+pub mod ending_slot;
 pub mod error_log;
 pub mod handshake;
 pub mod hook_mark;

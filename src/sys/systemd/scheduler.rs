@@ -7,17 +7,18 @@ use anyhow::{Result, bail};
 
 use super::bus::{Manager, is_refusal};
 use super::proxy::Unit;
-use super::units::{self, STOP_TIMEOUT, service_name, timer_name};
+use super::units::{self, service_name, timer_name};
 use crate::domain::digest::Digest;
 use crate::domain::name::{Name, WatchId};
 use crate::domain::time::WallTime;
 use crate::domain::watch::Watch;
 use crate::sys::os::{clock, wait};
 use crate::sys::role::Role;
-use crate::sys::scheduler::{SEAT_VARIABLE, Scheduler, WatchRef};
+use crate::sys::scheduler::{SEAT_VARIABLE, STOP_TIMEOUT, Scheduler, WatchRef};
 use crate::sys::state::paths::Paths;
 
-const REMOVE_TIMEOUT: Duration = STOP_TIMEOUT.saturating_add(Duration::from_secs(2));
+/// The manager gets this long to remove a unit, once its process has had its time.
+const REMOVE_TIME: Duration = Duration::from_secs(2);
 
 pub struct Systemd {
     manager: Manager,
@@ -53,8 +54,14 @@ impl Systemd {
 
     fn start_units(&self, watch: &Watch) -> Result<()> {
         let description = self.description(watch);
-        let variables = WatchRef::of(watch).variables();
-        let mut service = units::service(&self.paths, Role::of(watch), &description, variables)?;
+        let own = WatchRef::of(watch);
+        let mut service = units::service(
+            &self.paths,
+            Role::of(watch),
+            &description,
+            own.variables(),
+            own.stop_timeout,
+        )?;
         let service_name = service_name(&watch.name);
         let Some(condition) = watch.spec.condition() else {
             return self.manager.start_transient(&service_name, &service, &[]);
@@ -83,9 +90,10 @@ impl Systemd {
     }
 
     /// Stops the units of one arming of a name, or of any arming, and waits until they are gone.
-    fn remove_units(&self, name: &Name, arming: Option<WatchId>) -> Result<()> {
+    fn remove_units(&self, watch: &WatchRef, arming: Option<WatchId>) -> Result<()> {
+        let name = &watch.name;
         let mut left = Ok(0);
-        wait::until(REMOVE_TIMEOUT, || {
+        wait::until(watch.stop_timeout + REMOVE_TIME, || {
             left = self.stop_units(name, arming);
             matches!(left, Ok(0) | Err(_))
         });
@@ -132,7 +140,7 @@ impl Scheduler for Systemd {
             }
         }
         // An earlier arming has left something, such as its last tick.
-        self.remove_units(name, None)?;
+        self.remove_units(&WatchRef::of(watch), None)?;
         self.start_units(watch)
     }
 
@@ -146,7 +154,7 @@ impl Scheduler for Systemd {
     }
 
     fn remove(&self, watch: &WatchRef) -> Result<()> {
-        self.remove_units(&watch.name, Some(watch.id))
+        self.remove_units(watch, Some(watch.id))
     }
 
     fn running(&self, watches: &[&Watch]) -> Result<HashSet<WatchId>> {
@@ -169,7 +177,13 @@ impl Scheduler for Systemd {
     fn start_courier(&self, seat_key: &str) -> Result<()> {
         let description = format!("agent-watch courier for seat {seat_key}");
         let variables = vec![(SEAT_VARIABLE, seat_key.into())];
-        let mut service = units::service(&self.paths, Role::Courier, &description, variables)?;
+        let mut service = units::service(
+            &self.paths,
+            Role::Courier,
+            &description,
+            variables,
+            STOP_TIMEOUT,
+        )?;
         service.push(("Restart", "on-failure".into()));
         // The dots keep this apart from every watch's name. It is new each time, because the last
         // courier may still be exiting.

@@ -18,8 +18,6 @@ use crate::sys::state::paths::Paths;
 
 /// A dash in this name would make it the child of another slice.
 const SLICE: &str = "agentwatch.slice";
-/// This leaves a follower time to give its command two seconds before it kills it.
-pub const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn timer_name(name: &Name) -> String {
     format!("agent-watch-{name}.timer")
@@ -34,6 +32,7 @@ pub fn service(
     role: Role,
     description: &str,
     variables: RoleVariables,
+    stop_timeout: Duration,
 ) -> Result<Properties<'static>> {
     let mut assignments = Vec::new();
     for (name, value) in environment(paths, SchedulerKind::Systemd, variables) {
@@ -54,7 +53,7 @@ pub fn service(
         ("KillMode", "mixed".into()),
         // Otherwise the whole unit is stopped when the kernel kills one child for memory.
         ("OOMPolicy", "continue".into()),
-        ("TimeoutStopUSec", micros(STOP_TIMEOUT).into()),
+        ("TimeoutStopUSec", micros(stop_timeout).into()),
     ]);
     Ok(properties)
 }

@@ -1,3 +1,6 @@
-//! `run`.
+//! Jobs.
 
+mod daemons;
 mod running;
+mod terminals;
+mod truth;

@@ -10,9 +10,10 @@ on_both_schedulers!(
     a_wait_ends_when_its_watch_goes_stale,
 );
 
-/// Returns once the `wait` has reserved the notices of the watch `name`.
-fn start_waiting(rig: &Rig, name: &str) -> Child {
-    let child = rig.spawn(&format!("wait {name}"));
+/// Returns once the `wait` has reserved the notices of the last of these watches.
+fn start_waiting(rig: &Rig, names: &str) -> Child {
+    let child = rig.spawn(&format!("wait {names}"));
+    let name = names.rsplit(' ').next().unwrap();
     let command = format!("grep -c 'FLOCK.* {} ' /proc/locks", child.id());
     let by_file = format!("ls -l /proc/{}/fd | grep -q wait-{name}", child.id());
     until("it has not begun to wait", || {
@@ -98,4 +99,93 @@ fn another_seat_that_waits_too_takes_no_wake_away() {
         rig.path("returned").exists()
     });
     assert_lacks(&rig.read("waited"), "[watch:w]");
+}
+
+#[test]
+fn a_wait_whose_caller_has_gone_takes_no_wake_away() {
+    let rig = Rig::embedded();
+    let agent = rig.agent("work");
+    // Like a tool's time-out, this kills the shell and leaves its child.
+    agent.run(
+        "bash -c 'agent-watch run --wait --name j \"touch began; until test -e go; do sleep 0.05; done\" > out; true' &
+         until test -e began && test -s out; do sleep 0.05; done; kill -9 $!",
+    );
+    rig.write("go", "");
+    agent.await_got("[watch:j] job succeeded");
+}
+
+#[test]
+fn a_wait_in_a_job_or_outside_tmux_takes_no_wake_from_the_pane() {
+    let rig = Rig::embedded();
+    let agent = rig.agent("work");
+    agent.run(
+        "agent-watch start --name a --when-path go; agent-watch start --name b --when-path go",
+    );
+    agent.run("agent-watch run --name after 'touch began; agent-watch wait a'");
+    until("the job has not begun", || rig.path("began").exists());
+    let outside = rig.spawn("wait b");
+    rig.write("go", "");
+    assert_eq!(finish(outside).code, Some(0));
+    for name in ["a", "b", "after"] {
+        rig.await_log(name, "typed");
+        agent.await_got(&format!("[watch:{name}]"));
+    }
+}
+
+#[test]
+fn a_wait_holds_back_nothing_of_a_watch_that_it_has_seen_end() {
+    let rig = Rig::embedded();
+    let pane = rig.reader("work");
+    rig.ok("start --name a --session work --when-path one");
+    rig.ok("start --name b --session work --when-path never");
+    let mut waiting = start_waiting(&rig, "a b");
+    rig.write("one", "");
+    rig.await_log("a", "`wait`");
+    rig.ok("rearm a");
+    pane.await_got("[watch:a]");
+    assert!(waiting.try_wait().unwrap().is_none());
+    rig.ok("stop b");
+    finish(waiting);
+}
+
+#[test]
+fn a_wait_that_is_suspended_holds_nothing_back() {
+    let rig = Rig::embedded();
+    let pane = rig.reader("work");
+    rig.ok("start --name w --session work --when-path go");
+    let waiting = start_waiting(&rig, "w");
+    rig.sh(&format!("kill -STOP {}", waiting.id()));
+    rig.write("go", "");
+    pane.await_got("[watch:w]");
+    rig.sh(&format!("kill -CONT {}", waiting.id()));
+    assert_eq!(finish(waiting).code, Some(0));
+}
+
+#[test]
+fn a_wait_exits_with_the_status_of_its_own_run() {
+    let rig = Rig::embedded();
+    for change in ["clear", "run --name j --replace 'exit 3'"] {
+        let waiting = rig
+            .spawn("run --wait --name j 'touch began; until rm go; do sleep 0.05; done; exit 7'");
+        until("the job has not begun", || {
+            rig.try_sh("rm began").code == Some(0)
+        });
+        rig.await_state("j", "armed");
+        until("the store is still being written", || {
+            rig.sh(&format!("kill -STOP {}", waiting.id()));
+            let is_free = rig
+                .try_sh("timeout 5 agent-watch rearm j --timeout 1h")
+                .code
+                == Some(0);
+            if !is_free {
+                rig.sh(&format!("kill -CONT {}", waiting.id()));
+            }
+            is_free
+        });
+        rig.write("go", "");
+        rig.await_state("j", "failed");
+        rig.ok(change);
+        rig.sh(&format!("kill -CONT {}", waiting.id()));
+        assert_eq!(finish(waiting).code, Some(7), "{change}");
+    }
 }

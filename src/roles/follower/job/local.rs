@@ -12,18 +12,21 @@ use super::runner::Runner;
 use crate::app::Result;
 use crate::domain::job::Job;
 use crate::domain::job::news::JobExit;
+use crate::domain::job::question::Listening;
 use crate::domain::seat::SchedulerKind;
-use crate::domain::time::AwakeTime;
+use crate::domain::time::{AwakeTime, format_duration};
 use crate::domain::watch::Watch;
 use crate::roles::follower::command::WatchedCommand;
+use crate::sys::os::pipelines::Pipelines;
 use crate::sys::os::run::shell_code;
 use crate::sys::os::surroundings::Surroundings;
-use crate::sys::os::variables::Variables;
 use crate::sys::os::{clock, memory, reaper, shell, wait};
 
-const STOP_GRACE: Duration = Duration::from_secs(2);
-/// A job's exit hangs up on its plain children. Those that are there after this long have stayed.
-const HANG_UP_TIME: Duration = Duration::from_millis(200);
+/// Some children end just after their parent. Those that are there after this long have stayed.
+const LINGER_TIME: Duration = Duration::from_millis(200);
+
+/// A program that only waits uses no more than this between two looks.
+const IDLE_TICKS: u64 = 2;
 
 pub struct Local {
     command: WatchedCommand,
@@ -31,15 +34,37 @@ pub struct Local {
     earlier_kills: Option<u64>,
     /// Without a unit of its own, the job shares its control group with other programs.
     has_own_group: bool,
+    pipelines: Option<Pipelines>,
+    grace: Duration,
+    /// The processor time of the job when it was last asked whether it listens.
+    cpu_ticks: u64,
 }
 
 impl Local {
     pub fn start(watch: &Watch, job: &Job, surroundings: Surroundings) -> Result<Self> {
-        let command = command_of(job, &surroundings.variables);
+        let mut pipelines = None;
+        if let Some(text) = job.bash_text() {
+            pipelines = Pipelines::of(text)?;
+        }
+        let mut command = match (&pipelines, job.shell_text()) {
+            (Some(pipelines), _) => {
+                shell::command_as_typed(&pipelines.watched_text(), &surroundings.variables)
+            }
+            (None, Some(text)) => shell::command_as_typed(text, &surroundings.variables),
+            (None, None) => {
+                let mut command = Command::new(&job.words[0]);
+                command.args(&job.words[1..]);
+                command
+            }
+        };
+        command.current_dir(&job.cwd);
         Ok(Self {
             earlier_kills: memory::kills_for_memory(),
             began: clock::awake(),
-            command: WatchedCommand::start(command, job.pty, surroundings)?,
+            command: WatchedCommand::start(command, job.terminal, surroundings)?,
+            pipelines,
+            grace: job.grace,
+            cpu_ticks: 0,
             has_own_group: watch.address.scheduler == SchedulerKind::Systemd,
         })
     }
@@ -70,7 +95,7 @@ impl Runner for Local {
     fn exit(&mut self) -> JobExit {
         let took = clock::awake().since(self.began);
         let code = self.exit_code().unwrap_or_default();
-        wait::until(HANG_UP_TIME, || reaper::count_descendants() == 0);
+        wait::until(LINGER_TIME, || reaper::count_descendants() == 0);
         JobExit {
             code,
             signal: self
@@ -80,31 +105,37 @@ impl Runner for Local {
                 .map(describe_signal),
             ran_out_of_memory: self.was_killed_for_memory(code),
             took,
+            failed_stage: self.pipelines.as_ref().and_then(Pipelines::failed_stage),
             survivors: reaper::count_descendants(),
             ..JobExit::default()
         }
     }
 
-    fn is_listening(&self) -> bool {
-        self.command.is_listening()
+    fn listening(&mut self) -> Listening {
+        if !self.command.is_listening() {
+            return Listening::No;
+        }
+        let before = std::mem::replace(&mut self.cpu_ticks, reaper::cpu_of_descendants());
+        if self.cpu_ticks.abs_diff(before) <= IDLE_TICKS {
+            Listening::Idle
+        } else {
+            Listening::AtWork
+        }
     }
 
     fn has_survivors(&mut self) -> bool {
         self.command.reap() && reaper::count_descendants() > 0
     }
 
-    fn end(&mut self, take: &mut dyn FnMut(&[u8])) {
-        self.command.end(STOP_GRACE, take);
+    fn end(&mut self, take: &mut dyn FnMut(&[u8])) -> Option<String> {
+        let was_killed = self.command.end(self.grace, take);
+        was_killed.then(|| {
+            format!(
+                "it had to be killed, as it had not ended {} after TERM",
+                format_duration(self.grace)
+            )
+        })
     }
-}
-
-fn command_of(job: &Job, variables: &Variables) -> Command {
-    let mut command = match job.shell_text() {
-        Some(text) => shell::command_as_typed(text, variables),
-        None => Command::new(&job.words[0]),
-    };
-    command.args(&job.words[1..]).current_dir(&job.cwd);
-    command
 }
 
 fn describe_signal(signal: i32) -> String {

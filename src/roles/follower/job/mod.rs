@@ -1,6 +1,7 @@
 //! The feed of a job, wherever it runs: its log, its readiness, its questions and its ending.
 
 mod local;
+mod record;
 mod runner;
 
 use std::fs::File;
@@ -11,28 +12,31 @@ use std::time::Duration;
 use rustix::fs::{FallocateFlags, fallocate};
 
 use self::local::Local;
+use self::record::Record;
 use self::runner::Runner;
 use super::feed::Feed;
+use super::saving;
 use crate::app::{Context, Error, Result};
 use crate::domain::ending::Ending;
 use crate::domain::job::Job;
-use crate::domain::job::lines::JobLines;
-use crate::domain::job::news::{Readiness, waits_for_input};
+use crate::domain::job::news::{JobOutput, Readiness};
+use crate::domain::job::question::{shown, waits_for_input};
+use crate::domain::job::ready::ReadySearch;
 use crate::domain::lines::collector::Collector;
 use crate::domain::lines::framer::Framer;
 use crate::domain::notice::content::{Content, Wishes};
-use crate::domain::text::{clip_start, one_line};
-use crate::domain::time::AwakeTime;
+use crate::domain::text::one_line;
+use crate::domain::time::{AwakeTime, SECOND};
 use crate::domain::watch::Watch;
 use crate::sys::os::clock;
 use crate::sys::os::signals::Signals;
 use crate::sys::os::surroundings::Surroundings;
-use crate::sys::state::job_log::JobLog;
+use crate::sys::state::lock::{Lock, LockGuard};
+use crate::sys::state::paths::Paths;
 
 /// An unfinished line may be a question once the job has been silent for this long.
 const QUESTION_PAUSE: Duration = Duration::from_secs(8);
 const QUESTION_LOOK_INTERVAL: Duration = Duration::from_secs(2);
-const QUESTION_CHARS: usize = 300;
 /// A server often prints its address just after it has said that it is ready.
 const READY_PAUSE: Duration = Duration::from_millis(150);
 const SURVIVOR_LOOK_INTERVAL: Duration = Duration::from_secs(5);
@@ -44,10 +48,11 @@ const MAX_LAST_BLOCKS: usize = 64;
 pub struct JobFeed {
     job: Job,
     runner: Box<dyn Runner>,
-    log: JobLog,
+    record: Record,
     framer: Framer,
-    lines: JobLines,
+    ready: ReadySearch,
     began: AwakeTime,
+    last_output_at: AwakeTime,
     readiness: Readiness,
     /// Once the line of `--ready` has come, those that go with it are gathered until this time.
     ready_due: AwakeTime,
@@ -55,18 +60,32 @@ pub struct JobFeed {
     question_due: Option<AwakeTime>,
     /// Room on the store's disk, which is given back just before the ending is saved.
     reserve: Option<File>,
+    /// This is there once the job has ended.
+    output: Option<JobOutput>,
+    /// This is held while its daemons run, and keeps its record from being dropped.
+    daemons: Option<LockGuard>,
+    paths: Paths,
 }
 
 impl JobFeed {
-    pub fn start(watch: &Watch, job: &Job, surroundings: Surroundings) -> Result<Self> {
+    pub fn start(
+        ctx: &Context,
+        watch: &Watch,
+        job: &Job,
+        surroundings: Surroundings,
+    ) -> Result<Self> {
         Ok(Self {
             job: job.clone(),
-            log: JobLog::create(&job.log, job.max_log_bytes)?,
+            record: Record::create(job)?,
             framer: Framer::of(&job.search),
-            lines: JobLines::new(job).map_err(Error::Refused)?,
+            ready: ReadySearch::new(job).map_err(Error::Refused)?,
             reserve: reserve_room(job),
+            output: None,
+            daemons: None,
+            paths: ctx.paths.clone(),
             runner: Box::new(Local::start(watch, job, surroundings)?),
             began: clock::awake(),
+            last_output_at: clock::awake(),
             readiness: match job.ready {
                 Some(_) => Readiness::Awaited,
                 None => Readiness::NotAsked,
@@ -83,7 +102,7 @@ impl JobFeed {
         let mut deadline = watch.spec.deadline();
         while !termination.has_come() {
             let block = self.runner.read();
-            self.log.add(block);
+            self.record.add(block);
             if block.is_empty() || clock::awake() >= next_look {
                 match ctx.store.watch(watch.id) {
                     Ok(Some(present)) => deadline = present.spec.deadline(),
@@ -99,15 +118,18 @@ impl JobFeed {
             self.runner
                 .wait(&[termination.as_fd()], SURVIVOR_LOOK_INTERVAL);
         }
-        self.end_job();
+        let remark = self.end_job();
+        saving::note_stop(ctx, watch.id, remark);
     }
 
-    fn end_job(&mut self) {
-        self.runner.end(&mut |block| self.log.add(block));
+    fn end_job(&mut self) -> Option<String> {
+        let remark = self.runner.end(&mut |block| self.record.add(block));
+        self.record.flush();
+        remark
     }
 
     fn look_for_readiness(&mut self) {
-        if self.readiness == Readiness::Awaited && self.lines.has_ready_line() {
+        if self.readiness == Readiness::Awaited && self.ready.has_line() {
             self.readiness = Readiness::Seen;
             self.ready_due = clock::awake() + READY_PAUSE;
         }
@@ -119,7 +141,7 @@ impl JobFeed {
             return None;
         }
         self.readiness = Readiness::Told;
-        let passage = self.lines.take_ready_passage().unwrap_or_default();
+        let passage = self.ready.take_passage().unwrap_or_default();
         Some(
             self.job
                 .ready_notice(wishes, &passage, clock::awake().since(self.began)),
@@ -131,15 +153,15 @@ impl JobFeed {
             return None;
         }
         let line = one_line(&self.framer.unfinished_line());
-        if !waits_for_input(&line, self.runner.is_listening()) {
-            self.question_due = Some(clock::awake() + QUESTION_LOOK_INTERVAL);
+        // A server that is ready may well sit idle, and take keys as shortcuts.
+        let is_serving = self.readiness == Readiness::Told && line.trim().is_empty();
+        if is_serving || !waits_for_input(&line, self.runner.listening()) {
+            let silence = clock::awake().since(self.last_output_at);
+            self.question_due = Some(clock::awake() + QUESTION_LOOK_INTERVAL.max(silence / 10));
             return None;
         }
         self.question_due = None;
-        Some(
-            self.job
-                .question_notice(wishes, clip_start(line.trim(), QUESTION_CHARS)),
-        )
+        Some(self.job.question_notice(wishes, shown(&self.record.text())))
     }
 }
 
@@ -150,20 +172,21 @@ impl Feed for JobFeed {
 
     fn read(&mut self, collector: &mut Collector) -> io::Result<bool> {
         let block = self.runner.read();
+        self.record.add(block);
         if block.is_empty() {
             return Ok(false);
         }
-        self.log.add(block);
-        self.framer.feed(block, &mut self.lines.before(collector));
+        self.framer.feed(block, &mut self.ready.before(collector));
+        self.last_output_at = clock::awake();
         if let Some(due) = &mut self.question_due {
-            *due = clock::awake() + QUESTION_PAUSE;
+            *due = self.last_output_at + QUESTION_PAUSE;
         }
         Ok(true)
     }
 
     fn report_unfinished(&mut self, collector: &mut Collector) {
         self.framer
-            .report_unfinished(&mut self.lines.before(collector));
+            .report_unfinished(&mut self.ready.before(collector));
     }
 
     fn finish(&mut self, collector: &mut Collector) {
@@ -172,7 +195,7 @@ impl Feed for JobFeed {
                 break;
             }
         }
-        self.framer.finish(&mut self.lines.before(collector));
+        self.framer.finish(&mut self.ready.before(collector));
     }
 
     fn wait(&mut self, others: &[BorrowedFd], mut limit: Duration) {
@@ -196,25 +219,49 @@ impl Feed for JobFeed {
     fn ending(&mut self, watch: &Watch) -> Ending {
         if self.exit_code().is_none() {
             // The wake says that the job was killed, and its reader may run it again at once.
-            self.end_job();
-            return watch.timeout_ending();
+            let remark = self.end_job();
+            self.output = Some(JobOutput::Failure(self.record.text()));
+            let mut ending = watch.timeout_ending();
+            if let (Some(notice), Some(remark)) = (&mut ending.notice, remark) {
+                notice.text += &format!("; {remark}");
+            }
+            return ending;
         }
         self.look_for_readiness();
         let mut exit = self.runner.exit();
         exit.readiness = self.readiness;
-        exit.log_error = self.log.error.clone();
-        exit.quotes = self.lines.quotes(exit.has_failed());
-        self.job.ending(watch.spec.wishes(), exit)
+        let text = self.record.text();
+        exit.log_error = self.record.log.error.clone();
+        self.output = Some(if exit.has_failed() {
+            JobOutput::Failure(text)
+        } else {
+            JobOutput::Success(text)
+        });
+        if exit.survivors > 0 {
+            // Without the lock, they may only lose their record sooner.
+            self.daemons = Lock::of_daemons(&self.paths, watch.id)
+                .take_within(SECOND)
+                .ok()
+                .flatten();
+        }
+        self.job.ending(watch.spec.wishes(), &exit)
+    }
+
+    fn output(&self) -> Option<&JobOutput> {
+        self.output.as_ref()
     }
 
     fn close(&mut self) {
         self.reserve = None;
     }
 
-    fn end(&mut self) {
-        if self.exit_code().is_none() {
-            self.end_job();
+    fn end(&mut self) -> Option<String> {
+        if self.output.is_some() {
+            return None;
         }
+        let remark = self.end_job();
+        self.reserve = None;
+        remark
     }
 }
 

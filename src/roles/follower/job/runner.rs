@@ -4,6 +4,7 @@ use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use crate::domain::job::news::JobExit;
+use crate::domain::job::question::Listening;
 
 pub trait Runner {
     /// Takes note of what has happened to the job since the last call.
@@ -22,11 +23,12 @@ pub trait Runner {
     fn exit(&mut self) -> JobExit;
 
     /// Whether it shows signs that it waits for input.
-    fn is_listening(&self) -> bool;
+    fn listening(&mut self) -> Listening;
 
     /// Whether something that it has started still runs.
     fn has_survivors(&mut self) -> bool;
 
-    /// Ends the job with all that it has started, and gives `take` its last output.
-    fn end(&mut self, take: &mut dyn FnMut(&[u8]));
+    /// Ends the job with all that it has started, and gives `take` its last output. Returns what
+    /// its seat must know, if that did not go well.
+    fn end(&mut self, take: &mut dyn FnMut(&[u8])) -> Option<String>;
 }

@@ -1,0 +1,168 @@
+//! What a line of a build's output looks like, whichever tool wrote it.
+
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexSet};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Clue {
+    /// A test that has passed. What it has printed explains nothing.
+    Passed,
+    /// The heading of what a test has printed, whether it passes or not.
+    Printed,
+    Warning,
+    /// A line of source code that a report shows.
+    Code,
+    /// A library's frame, or what a tool says after every failure.
+    Boilerplate,
+    /// A count of failures, or a build tool's last word.
+    Tally,
+    FailedTest,
+    /// An error at a place in a file.
+    Diagnostic,
+    /// An exception, a failed assertion or a program's own complaint.
+    Exception,
+    /// A line that only speaks of an error, as the log of a healthy run does too.
+    Mention,
+    Plain,
+}
+
+/// The first rule that fits a line says what it is.
+const RULES: &[(Clue, &str)] = &[
+    (
+        Clue::Passed,
+        r"^(ok\s|✓|✔|√|(--- )?PASS\b|=== (RUN|CONT|PAUSE)|\[ +(OK|RUN) +\])",
+    ),
+    (Clue::Printed, r"^std(err|out) \| "),
+    (
+        Clue::Passed,
+        r"(\.\.\. ?|\.\. )(ok|OK)$|\bPASSED\s*(\[.*\])?$|\bpassed \([\d.]+ s",
+    ),
+    (Clue::Code, r"^>? ?\d* ?[|│]|^= (note|help)"),
+    (
+        Clue::Boilerplate,
+        r"^\d+: +(<|0x|(core|std|alloc|__rustc)::)|RUST_BACKTRACE",
+    ),
+    (Clue::Plain, r"^\d+: \S+::|^[+-] "),
+    (
+        Clue::Warning,
+        r"(^|: |- |\d  +|^\[|^npm )((?i:warn|warning)|\w+Warning)\b",
+    ),
+    (
+        Clue::Boilerplate,
+        r"node_modules/|\bnode:|\(internal/|-packages/|/lib/python|/rustc/|/gems/|^at (java\.|jdk\.|sun\.|org\.(junit|apache|gradle))",
+    ),
+    (
+        Clue::Boilerplate,
+        r"^npm (ERR!|error) *($|(A complete log|This is (probably|most)|code ELIFE|errno|argv|node |npm |.*\.log$))",
+    ),
+    (
+        Clue::Boilerplate,
+        r"\[Help 1\]|Re-run Maven|refer to dump files|To see the full stack|^Run with --|For more information about",
+    ),
+    (
+        Clue::FailedTest,
+        r"^[\s-]*FAIL(ED)?(:|\s)\s*[\w./\[]|^\[ +(FAILED|ERROR) +\] \D|^_+ (ERROR|test|Test).* _+$",
+    ),
+    (
+        Clue::Tally,
+        r"\b[1-9]\d* (tests? |specs? |checks? )?(?i:failed|failing|failures?|errors?|problems?|offenses?)\b",
+    ),
+    (
+        Clue::Tally,
+        r"\b(?i:failures|errors|failed)[:=] ?[1-9]|^\S+: \*\*\* |\bBUILD FAIL|^(FAIL|FAILED|FAILURES!)$",
+    ),
+    (
+        Clue::FailedTest,
+        r"\w.*\s(FAILED|FAIL|FAILURE!|ERROR!)\s*(\[.*\]|\(.*\))?$|\*\*\* FAILED",
+    ),
+    (
+        Clue::FailedTest,
+        r"^(not ok\b|(✗|✘|✖|✕|×|❌|!!) |● [^C]|\d+\) \S|#? *Failed (\d+/\d+ )?(sub)?tests?\b|(Failure|Failures|Error|Errors|Offenses):$)",
+    ),
+    (
+        Clue::FailedTest,
+        r"^ERROR \S+::|^ERROR: \w+ \([\w.]+\)|(::\S+|\.\.\.) ERROR\s*(\[.*\])?$|^(FAIL|ERROR) in ",
+    ),
+    (
+        Clue::Diagnostic,
+        r"\.\w+[:(]\d+[\d:,)]*( -)? (fatal )?(error( [A-Z]+\d+)?[:\[]|\w+Error$)|^\d+:\d+ +(error|✖) ",
+    ),
+    (
+        Clue::Diagnostic,
+        r"^\[(?i:error)\] \S+\.\w+:\[?\d|^\S+\.\w+:\d+:\d+: [^nr ]",
+    ),
+    (
+        Clue::Diagnostic,
+        r"^error\[\w+\]|\bpanicked at |\bundefined reference\b|^diff --git |What went wrong|Sanitizer: ",
+    ),
+    (
+        Clue::Exception,
+        r"^([\w.$:]+[.:])?([A-Z]\w*)?(Error|Exception|Assertion)( \[\w+\])?(:|$)|^Caused by|^Traceback ",
+    ),
+    (
+        Clue::Exception,
+        r"^E  +\S|^(\S+:? )?((?i:error|fatal|fatal error|parse error)|panic|E): ",
+    ),
+    (
+        Clue::Exception,
+        r"^Exception in |Segmentation fault|: (command )?not found|Assertion .* failed ",
+    ),
+    (
+        Clue::Mention,
+        r"(^|[^\w/.-])(?i:errors?|err!|fatal|fail(ed|s|ures?)?|cannot|can't|could not|unable to|not found|no such|expected|invalid|timed out|denied|aborted)($|[^\w/-])",
+    ),
+];
+
+/// A runner puts these before the lines of what it runs: a time, a step, a package, a log level.
+const PREFIX: &str = r"^(\[?(\d{4}-\d\d-\d\dT? ?)?\d\d:\d\d:\d\d[\d.,]*Z?\]? |#\d+ [\d.]+ |[\w@/.-]+:[\w:-]*[a-z]:( |$)|[\w.-]*[a-z][\w.-]* +\| |\[(INFO|info|gw\d+|\d+)\] ?|[\w@/.-]+ (test|build|lint)\S*: )+";
+/// Nearly every line that is more than a mention has one of these in it.
+const HINTS: &str = r"rror[:\[]|rror TS|  error  |ERROR:|FAIL|Failure|atal:|panic|Exception|not ok|✗|✘|✖|✕|×|●|\*\*\* |\nE  |undefined ref|Segmentation|not found| failed| failing| passed|Tests run|:[0-9]+:[0-9]+: ";
+const PLACE: &str = r#"\w\.[A-Za-z]\w*(:\[?|\(|"?,? line )\d"#;
+const SUCCESS: &str = r"\b[1-9]\d* (tests? )?(passed|passing|successful|problems?)\b|\bpass +[1-9]\d*$|Tests run: |\bBUILD SUCCESS";
+
+static RULE_SET: LazyLock<RegexSet> = LazyLock::new(|| {
+    let rules = RULES.iter().map(|(_, rule)| in_ascii(rule));
+    RegexSet::new(rules).expect("the rules are valid")
+});
+
+/// With Unicode's word boundaries and classes, the regexes would be large and slow.
+fn in_ascii(rule: &str) -> String {
+    rule.replace(r"\b", r"(?-u:\b)")
+        .replace(r"\w", "[[:word:]]")
+        .replace(r"\d", "[0-9]")
+}
+
+fn compile(rule: &str) -> Regex {
+    Regex::new(&in_ascii(rule)).expect("the rule is valid")
+}
+
+/// `line` has neither a runner's prefix nor an indent.
+pub fn clue_of(line: &str) -> Clue {
+    let rule = RULE_SET.matches(line).iter().next();
+    rule.map_or(Clue::Plain, |rule| RULES[rule].0)
+}
+
+pub fn without_prefix(line: &str) -> &str {
+    static FINDER: LazyLock<Regex> = LazyLock::new(|| compile(PREFIX));
+    FINDER
+        .find(line)
+        .map_or(line, |prefix| &line[prefix.end()..])
+}
+
+/// Finds a place in the first of these lines that may be a clue.
+pub fn find_hint(lines: &str) -> Option<usize> {
+    static FINDER: LazyLock<Regex> = LazyLock::new(|| compile(HINTS));
+    FINDER.find(lines).map(|hint| hint.end() - 1)
+}
+
+/// Whether a line names a file and a line in it.
+pub fn names_place(line: &str) -> bool {
+    static FINDER: LazyLock<Regex> = LazyLock::new(|| compile(PLACE));
+    FINDER.is_match(line)
+}
+
+pub fn sums_up_success(line: &str) -> bool {
+    static FINDER: LazyLock<Regex> = LazyLock::new(|| compile(SUCCESS));
+    FINDER.is_match(line)
+}

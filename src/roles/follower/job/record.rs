@@ -1,0 +1,52 @@
+//! What is kept of a job's output: its log, and the lines that may explain its ending.
+
+use anyhow::Result;
+
+use crate::domain::cause::kept::KeptOutput;
+use crate::domain::job::Job;
+use crate::domain::lines::framer::Framer;
+use crate::domain::text::stream::PlainStream;
+use crate::sys::os::clock;
+use crate::sys::state::job_log::JobLog;
+
+pub struct Record {
+    pub log: JobLog,
+    stream: PlainStream,
+    framer: Framer,
+    kept: KeptOutput,
+}
+
+impl Record {
+    pub fn create(job: &Job) -> Result<Self> {
+        Ok(Self {
+            log: JobLog::create(&job.log, job.max_log_bytes)?,
+            stream: PlainStream::default(),
+            framer: Framer::of(&job.search),
+            kept: KeptOutput::default(),
+        })
+    }
+
+    /// An empty block lets the lines through that were held back, and have had their time.
+    pub fn add(&mut self, block: &[u8]) {
+        let plain = self.stream.clean(block, clock::awake());
+        self.add_plain(&plain);
+    }
+
+    pub fn flush(&mut self) {
+        let plain = self.stream.finish();
+        self.add_plain(&plain);
+    }
+
+    /// The output so far, as far as it is kept.
+    pub fn text(&mut self) -> String {
+        self.flush();
+        self.kept.text() + &self.framer.unfinished_line()
+    }
+
+    fn add_plain(&mut self, plain: &[u8]) {
+        if !plain.is_empty() {
+            self.log.add(plain);
+            self.framer.feed(plain, &mut self.kept);
+        }
+    }
+}
