@@ -13,7 +13,7 @@ use crate::domain::time::MINUTE;
 use crate::store::{Line, LineKind, LogEntry};
 use crate::sys::os::changes::Interest;
 use crate::sys::state::bell::Listener;
-use crate::sys::state::job_log::JobLogReader;
+use crate::sys::state::job_log::{JobLogReader, last_lines};
 
 /// A longer line is shown in pieces, so that memory stays bounded.
 const MAX_PIECE_BYTES: u64 = 1 << 20;
@@ -50,6 +50,17 @@ pub fn lines(
         total_matches: watch.progress.matches,
         dropped_matches: watch.dropped_matches(),
     })
+}
+
+/// The last lines of a job's log, which has no frames that were drawn over. Returns `None` for any
+/// other watch, and if the log is gone.
+pub fn end_of_log(ctx: &Context, name: &Name, count: Option<usize>) -> Result<Option<Vec<String>>> {
+    let watch = ctx.watch_named(name)?;
+    let count = count.unwrap_or(ctx.settings.match_lines);
+    Ok(watch
+        .spec
+        .job()
+        .and_then(|job| last_lines(&job.log, count).ok()))
 }
 
 /// Gives `show` a job's log from its start, and then what is added, until the job has ended.

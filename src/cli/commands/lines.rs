@@ -43,7 +43,13 @@ pub struct Logs {
 impl Logs {
     pub fn run(self, ctx: &Context) -> Result<ExitCode> {
         if !self.follow {
-            return self.lines.run(ctx, LineKind::Tail);
+            let Lines { name, count, json } = &self.lines;
+            // Only the store knows when each line came.
+            let Some(lines) = history::end_of_log(ctx, name, *count)?.filter(|_| !json) else {
+                return self.lines.run(ctx, LineKind::Tail);
+            };
+            output::print_lines(lines.iter())?;
+            return Ok(ExitCode::SUCCESS);
         }
         let mut is_pipe_closed = false;
         let result = history::follow_log(ctx, &self.lines.name, &mut |text| {

@@ -17,6 +17,7 @@ const MARK_START: &str = "\n[agent-watch: ";
 const MARK_END: &str = " bytes were dropped here]\n";
 /// A cut moves at most this far, to find the end of a line.
 const WINDOW_BYTES: u64 = 8192;
+const TAIL_BYTES: u64 = 4 << 20;
 /// After a failed write, as on a full disk, the log is left alone for this long.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
@@ -218,6 +219,20 @@ fn find_mark(file: &File, max_bytes: u64) -> io::Result<Option<Mark>> {
         end: start + (MARK_START.len() + number.len() + MARK_END.len()) as u64,
         dropped,
     }))
+}
+
+/// The last lines of a log, as far as they are in its last megabytes.
+pub fn last_lines(path: &Path, count: usize) -> io::Result<Vec<String>> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(TAIL_BYTES),
+    ))?;
+    let mut end = Vec::new();
+    file.read_to_end(&mut end)?;
+    let end = String::from_utf8_lossy(&end);
+    let mut lines: Vec<String> = end.lines().rev().take(count).map(String::from).collect();
+    lines.reverse();
+    Ok(lines)
 }
 
 #[cfg(test)]

@@ -127,7 +127,7 @@ fn a_wait_in_a_job_or_outside_tmux_takes_no_wake_from_the_pane() {
     rig.write("go", "");
     assert_eq!(finish(outside).code, Some(0));
     for name in ["a", "b", "after"] {
-        rig.await_log(name, "typed");
+        rig.await_log(name, "pasted");
         agent.await_got(&format!("[watch:{name}]"));
     }
 }
