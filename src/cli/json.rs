@@ -63,7 +63,7 @@ impl WatchJson {
             dropped: watch.dropped_matches(),
             unread: report.unread(),
             held: report.hold_reason(),
-            log_path: watch.spec.job().map(|job| job.log.clone()),
+            log_path: watch.log_path().cloned(),
             folder: watch.spec.job().map(|job| job.cwd.clone()),
         }
     }

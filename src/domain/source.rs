@@ -123,14 +123,17 @@ impl fmt::Display for Source {
 
 #[test]
 fn two_pull_requests_are_two_subjects_whatever_their_names() {
-    use super::checks::github::{Awaited, GithubCheck};
-    use super::checks::github_address::PullAddress;
+    use super::checks::github::{Awaited, GithubCheck, Target};
+    use super::checks::github_address::Repository;
 
     let pull = |number: u64| {
-        let url = format!("https://github.com/some-long-owner/some-app/pull/{number}");
         let check = Check::Github(GithubCheck {
-            pull: PullAddress::from_url(&url).unwrap(),
-            awaited: Awaited::Checks { local: None },
+            repository: Repository::parse("some-long-owner/some-app").unwrap(),
+            awaited: Awaited::Checks {
+                of: Target::Pull(number),
+                local: None,
+                selection: Default::default(),
+            },
             env: Default::default(),
             secrets: Vec::new(),
         });

@@ -1,5 +1,6 @@
 //! A watch: what was asked for, and how far it has come.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use strum::Display;
@@ -227,6 +228,12 @@ impl Spec {
 }
 
 impl Watch {
+    /// The log of its job, or of the job of CI that has failed it.
+    pub fn log_path(&self) -> Option<&PathBuf> {
+        let of_ci = || self.progress.checks.memory.github.as_ref()?.log.as_ref();
+        self.spec.job().map(|job| &job.log).or_else(of_ci)
+    }
+
     pub fn notice(&self, mut content: Content, now: WallTime) -> Notice {
         if self.spec.is_confined {
             content.text = without_attachments(&content.text);

@@ -10,8 +10,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::app::arm::condition::TimeRequest;
+use crate::app::arm::github::Wanted;
 use crate::app::confined::request::{Request, Subject};
 use crate::app::{Error, Result};
+use crate::domain::checks::github::{Reviewers, Selection};
 use crate::domain::name::Name;
 use crate::domain::time::parse_duration;
 
@@ -35,6 +37,7 @@ pub struct Watch {
 pub struct WatchPr {
     pr: Option<Word>,
     review: Option<bool>,
+    commit: Option<String>,
     message: Option<String>,
     name: Option<String>,
     timeout: Option<Word>,
@@ -120,10 +123,20 @@ impl Watch {
 
 impl WatchPr {
     pub fn into_request(self) -> Result<Request> {
+        let wanted = match (&self.commit, &self.pr, self.review.unwrap_or_default()) {
+            (None, _, false) => Wanted::ChecksOfPull(Selection::default()),
+            (None, _, true) => Wanted::Review(Reviewers::default()),
+            (Some(_), None, false) => Wanted::ChecksOfCommit(Selection::default()),
+            _ => {
+                return Err(Error::Refused(
+                    "`commit` goes with neither `pr` nor `review`".into(),
+                ));
+            }
+        };
         Ok(Request {
-            subject: Subject::PullRequest {
-                reference: self.pr.map(Word::into_text),
-                awaits_review: self.review.unwrap_or_default(),
+            subject: Subject::Github {
+                reference: self.commit.or(self.pr.map(Word::into_text)),
+                wanted,
             },
             name: self.name.as_deref().map(name).transpose()?,
             message: self.message,

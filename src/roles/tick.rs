@@ -106,6 +106,7 @@ fn check_if_due(
         env: &watch.address.env,
         secrets: &secrets,
         memory: &watch.progress.checks.memory,
+        log: Some(ctx.paths.job_log(&watch.name, watch.id)),
         limit,
         cancel: termination.as_fd(),
     };

@@ -36,6 +36,7 @@ pub fn run(ctx: &Context, caller: &Caller, request: ConditionRequest) -> Result<
     let limit = condition.schedule.check_timeout;
     let termination = Signals::termination()?;
     let input = CheckInput {
+        log: None,
         ctx,
         armed_at: clock::wall(),
         deadline: clock::wall() + limit,

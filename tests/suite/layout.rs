@@ -61,7 +61,10 @@ fn imports_of(module: &str, modules: &BTreeMap<String, String>) -> BTreeSet<Stri
             while !modules.contains_key(&path) {
                 path.truncate(path.rfind("::").unwrap());
             }
-            imports.insert(path);
+            // Only tests use this, and it knows every type.
+            if path != "domain::testing" {
+                imports.insert(path);
+            }
         }
     }
     imports

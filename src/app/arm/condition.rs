@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use chrono::Local;
 
+use super::github::GithubRequest;
 use super::limits;
-use super::pull_request::PullRequest;
 use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::{Result, refuse};
@@ -46,7 +46,7 @@ pub enum CheckRequest {
         seat: SeatRequest,
         wants_idle: bool,
     },
-    Github(PullRequest),
+    Github(GithubRequest),
 }
 
 pub enum TimeRequest {

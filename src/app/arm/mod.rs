@@ -4,12 +4,12 @@
 //! `launch` gives it a name and starts it.
 
 pub mod condition;
+pub mod github;
 pub mod job;
 pub mod launch;
 pub mod limits;
 pub mod lines;
 pub mod naming;
-pub mod pull_request;
 pub mod rearm;
 pub mod resume;
 pub mod search;

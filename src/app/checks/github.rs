@@ -1,20 +1,25 @@
-//! Runs the check of `--when-pr` or `--when-review` once.
+//! Runs the check of `--when-pr`, `--when-ci` or `--when-review` once.
 
-use crate::domain::checks::ci::Ci;
+use super::{CheckInput, failed_job};
+use crate::domain::checks::ci::verdict::{self, Judged, Snapshot};
 use crate::domain::checks::finding::{Finding, Verdict};
 use crate::domain::checks::github::{
-    Awaited, GithubCheck, GithubMemory, OUTAGE_LIMIT, PullState, TrackingBranch, Trouble,
+    Awaited, GithubCheck, GithubMemory, MAX_REFUSALS, OUTAGE_LIMIT, PullState, Selection, Target,
+    Trouble,
 };
-use crate::domain::checks::github_address::PullAddress;
-use crate::domain::checks::pull_request::{self, Snapshot};
 use crate::domain::checks::review;
 use crate::domain::time::format_duration;
 use crate::sys::github::api::Api;
 use crate::sys::github::tools::Tools;
-use crate::sys::github::{git, pull};
+use crate::sys::github::{checks, git, pull};
 use crate::sys::os::clock;
 
-pub fn run(check: &GithubCheck, tools: &Tools, memory: &mut GithubMemory) -> Finding {
+pub fn run(
+    check: &GithubCheck,
+    input: &CheckInput,
+    tools: &Tools,
+    memory: &mut GithubMemory,
+) -> Finding {
     let is_gone = |name: &&String| !tools.secrets.contains_key(*name);
     if let Some(name) = check.secrets.iter().find(is_gone) {
         let reason = format!(
@@ -27,16 +32,17 @@ pub fn run(check: &GithubCheck, tools: &Tools, memory: &mut GithubMemory) -> Fin
     }
 
     let earlier = std::mem::take(&mut memory.replies);
-    let mut api = Api::new(tools, &check.pull.host, &earlier);
-    let result = ask_and_judge(check, tools, &mut api, memory);
+    let mut api = Api::new(tools, &check.repository, &earlier);
+    let result = ask_and_judge(check, input, tools, &mut api, memory);
     memory.pace.spend(api.counted, clock::wall());
     memory.replies = api.replies;
     match result {
         Ok(mut finding) => {
             memory.pace.outage_since = None;
+            memory.refusals = 0;
             // The notice of every other ending names its subject by itself.
-            if finding.verdict == Verdict::Met {
-                finding.reason = format!("{}: {}", check.pull, finding.reason);
+            if finding.verdict == Verdict::Met || finding.is_news {
+                finding.reason = format!("{}: {}", check.subject(), finding.reason);
             }
             finding
         }
@@ -45,69 +51,137 @@ pub fn run(check: &GithubCheck, tools: &Tools, memory: &mut GithubMemory) -> Fin
             for (path, reply) in earlier {
                 memory.replies.entry(path).or_insert(reply);
             }
-            judge_trouble(trouble, memory)
+            judge_trouble(check, trouble, memory)
         }
     }
 }
 
 fn ask_and_judge(
     check: &GithubCheck,
+    input: &CheckInput,
     tools: &Tools,
     api: &mut Api,
     memory: &mut GithubMemory,
 ) -> Result<Finding, Trouble> {
     match &check.awaited {
-        Awaited::Checks { local } => {
-            let snapshot = take_snapshot(tools, api, &check.pull, local.as_ref())?;
-            let now = clock::wall();
-            Ok(pull_request::judge(&snapshot, &mut memory.streak, now))
+        Awaited::Checks {
+            of,
+            local,
+            selection,
+        } => {
+            let mut snapshot = match of {
+                Target::Pull(number) => snapshot_of_pull(api, *number, memory)?,
+                Target::Commit(id) => snapshot_of_commit(api, id, selection, memory)?,
+            };
+            // This comes last, so that it also sees a push that was made during this tick.
+            if let (None, Some(local)) = (&snapshot.pushed, local) {
+                snapshot.pushed = git::commit_after(tools, local, &snapshot.head);
+            }
+            memory.lacks_check_runs = snapshot.ci.lacks_other_apps;
+            let Judged {
+                mut finding,
+                failed_job,
+            } = verdict::judge(&snapshot, selection, memory, clock::wall());
+            if let (Some(job), Some(path)) = (failed_job, &input.log) {
+                let max_bytes = input.ctx.settings.max_job_log_bytes;
+                memory.log = failed_job::explain(api, job, path, max_bytes, &mut finding)
+                    .then(|| path.clone());
+            }
+            Ok(finding)
         }
-        Awaited::Review { earlier } => {
-            let state = pull::read(api, &check.pull)?.state;
-            let remarks = pull::remarks(api, &check.pull)?;
-            Ok(review::judge(state, &remarks, earlier, &mut memory.told))
+        Awaited::Review {
+            number,
+            earlier,
+            reviewers,
+        } => {
+            let state = pull::read(api, *number)?.facts.state;
+            let remarks = pull::remarks(api, *number, reviewers)?;
+            Ok(review::judge(
+                state,
+                &remarks,
+                reviewers,
+                earlier,
+                &mut memory.told,
+            ))
         }
     }
 }
 
-fn take_snapshot(
-    tools: &Tools,
+fn snapshot_of_pull(
     api: &mut Api,
-    address: &PullAddress,
-    local: Option<&TrackingBranch>,
+    number: u64,
+    memory: &GithubMemory,
 ) -> Result<Snapshot, Trouble> {
-    let pull = pull::read(api, address)?;
-    let mut ci = Ci::default();
-    let mut pushed = None;
-    if pull.state == PullState::Open {
-        ci = pull::ci(api, address, &pull.head)?;
-        // These come last, so that they also see a push that was made during this tick.
-        pushed = pull::branch_tip(api, &pull)?.filter(|tip| *tip != pull.head);
-        if let (None, Some(local)) = (&pushed, local) {
-            pushed = git::commit_after(tools, local, &pull.head);
-        }
+    let pull = pull::read(api, number)?;
+    let mut snapshot = Snapshot::default();
+    if pull.facts.state == PullState::Open {
+        snapshot.ci = checks::read(api, &pull.head, memory.lacks_check_runs)?;
+        snapshot.pushed = pull::branch_tip(api, &pull)?.filter(|tip| *tip != pull.head);
+    }
+    snapshot.head = pull.head;
+    snapshot.pull = Some(pull.facts);
+    Ok(snapshot)
+}
+
+fn snapshot_of_commit(
+    api: &mut Api,
+    id: &str,
+    selection: &Selection,
+    memory: &GithubMemory,
+) -> Result<Snapshot, Trouble> {
+    let ci = checks::read(api, id, memory.lacks_check_runs)?;
+    let mut lacks_tag = false;
+    if let Some(tag) = &selection.tag
+        && !ci.workflows.iter().any(|run| run.branch == *tag)
+    {
+        lacks_tag = !pull::has_tag(api, tag)?;
     }
     Ok(Snapshot {
-        state: pull.state,
-        head: pull.head,
-        mergeable: pull.mergeable,
-        pushed,
+        head: id.into(),
+        lacks_tag,
         ci,
+        ..Snapshot::default()
     })
 }
 
-fn judge_trouble(trouble: Trouble, memory: &mut GithubMemory) -> Finding {
-    match trouble {
-        Trouble::Passing { text, pause } => {
-            if !memory.pace.note_outage(pause, clock::wall()) {
-                return Finding::new(Verdict::Pending, "no answer from GitHub").quoting(vec![text]);
+fn judge_trouble(check: &GithubCheck, trouble: Trouble, memory: &mut GithubMemory) -> Finding {
+    let evidence = vec![trouble.text().into()];
+    let earlier_refusals = std::mem::take(&mut memory.refusals);
+    let unreadable = match (&check.awaited, &trouble) {
+        (
+            Awaited::Checks {
+                of: Target::Commit(_),
+                ..
+            },
+            Trouble::Unknown(_),
+        ) => "GitHub does not have the commit; push it",
+        (
+            Awaited::Checks {
+                of: Target::Commit(_),
+                ..
+            },
+            _,
+        ) => "gh cannot read the commit's checks",
+        _ => "gh cannot read the pull request",
+    };
+    let finding = match trouble {
+        Trouble::Passing { pause, .. } => {
+            if memory.pace.note_outage(pause, clock::wall()) {
+                let limit = format_duration(OUTAGE_LIMIT);
+                Finding::new(
+                    Verdict::Broken,
+                    format!("no answer from GitHub for {limit}"),
+                )
+            } else {
+                Finding::new(Verdict::Pending, "no answer from GitHub")
             }
-            let limit = format_duration(OUTAGE_LIMIT);
-            let reason = format!("no answer from GitHub for {limit}");
-            Finding::new(Verdict::Broken, reason).quoting(vec![text])
         }
-        Trouble::NotFound(text) | Trouble::Lasting(text) => {
-            Finding::new(Verdict::Broken, "gh cannot read the pull request").quoting(vec![text])
+        Trouble::Lasting(_) => Finding::new(Verdict::Broken, unreadable),
+        _ if earlier_refusals + 1 >= MAX_REFUSALS => Finding::new(Verdict::Broken, unreadable),
+        _ => {
+            memory.refusals = earlier_refusals + 1;
+            Finding::new(Verdict::Pending, format!("{unreadable}; trying again"))
         }
-    }
+    };
+    finding.quoting(evidence)
 }

@@ -1,10 +1,12 @@
 //! Runs a condition's check once. The rules of each kind of check are in `domain::checks`.
 
+mod failed_job;
 pub mod github;
 pub mod paths;
 pub mod peers;
 
 use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::context::Context;
@@ -12,6 +14,7 @@ use crate::domain::checks::condition::Check;
 use crate::domain::checks::finding::{Finding, Memory};
 use crate::domain::checks::github::GithubCheck;
 use crate::domain::checks::shell::{ShellCheck, ShellRun};
+use crate::domain::digest::Digest;
 use crate::domain::seat::{CRON_VARIABLES, Environment};
 use crate::domain::text::secrets::without_secrets;
 use crate::domain::time::WallTime;
@@ -34,6 +37,8 @@ pub struct CheckInput<'a> {
     pub env: &'a Environment,
     pub secrets: &'a Environment,
     pub memory: &'a Memory,
+    /// Where a log that explains a failure may be saved.
+    pub log: Option<PathBuf>,
     /// The check is killed after this long.
     pub limit: Duration,
     /// The check is also killed when this becomes readable.
@@ -59,7 +64,7 @@ fn run_github(check: &GithubCheck, input: &CheckInput) -> Finding {
     };
     tools.env.extend(check.env.clone());
     let mut memory = input.memory.github.clone().unwrap_or_default();
-    let mut finding = github::run(check, &tools, &mut memory);
+    let mut finding = github::run(check, input, &tools, &mut memory);
     finding.memory.github = Some(memory);
     finding
 }
@@ -84,19 +89,25 @@ fn run_shell(check: &ShellCheck, input: &CheckInput) -> ShellRun {
     command.envs(&check.env).envs(input.secrets);
     command.current_dir(&check.cwd);
     let mut run = Run {
-        digest_stdout: check.on_change,
         cancel: Some(input.cancel),
         ..Run::within(input.limit)
     };
     if check.on_change && check.show_output {
         run.keep_bytes = COMPARED_BYTES;
     }
-    match run.run(&mut command) {
+    let mut stdout_digest = Digest::default();
+    let result = run.stream(&mut command, &mut |block| {
+        if check.on_change {
+            stdout_digest = stdout_digest.extended(block);
+        }
+        true
+    });
+    match result {
         Ok(finished) => ShellRun {
             rc: finished.status.map(shell_code),
             stdout: without_secrets(&finished.stdout, input.secrets.values()),
             stderr: without_secrets(&finished.stderr, input.secrets.values()),
-            stdout_digest: finished.stdout_digest,
+            stdout_digest,
         },
         Err(error) => cannot_run(format!(
             "cannot start a shell in {}: {error}",

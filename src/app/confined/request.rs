@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crate::agents::identify::caller::Caller;
 use crate::app::arm::condition::{CheckRequest, ConditionRequest, TimeRequest};
+use crate::app::arm::github::{GithubRequest, Wanted};
 use crate::app::arm::lines::{LinesRequest, OriginRequest};
-use crate::app::arm::pull_request::PullRequest;
 use crate::app::arm::search::MatchRequest;
 use crate::app::arm::{self, ArmRequest};
 use crate::app::error::{Result, refuse};
@@ -34,9 +34,9 @@ pub enum Subject {
         pattern: String,
         once: bool,
     },
-    PullRequest {
+    Github {
         reference: Option<String>,
-        awaits_review: bool,
+        wanted: Wanted,
     },
 }
 
@@ -52,15 +52,14 @@ impl Request {
                 timeout: self.timeout,
             }),
             Subject::Port(port) => condition(CheckRequest::Port(PortCheck { host: None, port })),
-            Subject::PullRequest {
-                reference,
-                awaits_review,
-            } => condition(CheckRequest::Github(PullRequest {
-                awaits_review,
-                reference,
-                repository: None,
-                is_confined: true,
-            })),
+            Subject::Github { reference, wanted } => {
+                condition(CheckRequest::Github(GithubRequest {
+                    wanted,
+                    reference,
+                    repository: None,
+                    is_confined: true,
+                }))
+            }
             Subject::Path(path) => arm::Subject::Path {
                 path: inside(project, &caller.with_home(&path)?)?,
                 written: false,

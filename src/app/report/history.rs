@@ -57,10 +57,7 @@ pub fn lines(
 pub fn end_of_log(ctx: &Context, name: &Name, count: Option<usize>) -> Result<Option<Vec<String>>> {
     let watch = ctx.watch_named(name)?;
     let count = count.unwrap_or(ctx.settings.match_lines);
-    Ok(watch
-        .spec
-        .job()
-        .and_then(|job| last_lines(&job.log, count).ok()))
+    Ok(watch.log_path().and_then(|log| last_lines(log, count).ok()))
 }
 
 /// Gives `show` a job's log from its start, and then what is added, until the job has ended.

@@ -6,13 +6,14 @@ use clap::{ArgGroup, Args, value_parser};
 
 use crate::app::arm::Subject;
 use crate::app::arm::condition::{CheckRequest, ConditionRequest, ShellRequest, TimeRequest};
-use crate::app::arm::pull_request::PullRequest;
+use crate::app::arm::github::{GithubRequest, Wanted};
 use crate::app::seats::resolve::SeatRequest;
 use crate::app::{Context, Result};
 use crate::cli::arming::ArmingOptions;
 use crate::cli::output;
 use crate::domain::checks::condition::Check;
 use crate::domain::checks::finding::Verdict;
+use crate::domain::checks::github::{Reviewers, Selection};
 use crate::domain::checks::port::PortCheck;
 use crate::domain::checks::shell::any_pending_code;
 use crate::domain::time::{format_duration, parse_duration};
@@ -21,7 +22,7 @@ use crate::roles::trial::{self, Trial};
 /// These have no interval.
 const UNPOLLED: [&str; 4] = ["when_exit", "when_path", "after", "at"];
 /// These run no shell command, so its options make no sense beside them.
-const NO_SHELL: [&str; 9] = [
+const NO_SHELL: [&str; 10] = [
     "when_exit",
     "when_path",
     "after",
@@ -30,12 +31,13 @@ const NO_SHELL: [&str; 9] = [
     "when_idle",
     "when_blocked",
     "when_pr",
+    "when_ci",
     "when_review",
 ];
 /// This stands for a REF that was left out. An empty one is refused, as an unset variable gives that.
 const THIS_BRANCH: &str = "HEAD";
-const SINGLE: [&str; 4] = ["when_exit", "when_path", "at", "when_pr"];
-const NO_PATH: [&str; 9] = [
+const SINGLE: [&str; 5] = ["when_exit", "when_path", "at", "when_pr", "when_ci"];
+const NO_PATH: [&str; 10] = [
     "when",
     "when_exit",
     "after",
@@ -44,6 +46,7 @@ const NO_PATH: [&str; 9] = [
     "when_idle",
     "when_blocked",
     "when_pr",
+    "when_ci",
     "when_review",
 ];
 
@@ -52,6 +55,8 @@ const NO_PATH: [&str; 9] = [
 #[command(group = ArgGroup::new("condition").required(true), after_help = "\
 Examples:
   agent-watch start --when-pr --message 'CI is green: merge it'
+  agent-watch start --when-ci v1.2.0 --workflow release.yml
+  
   agent-watch start --name built --when 'test -e /tmp/done' --message 'go on'
   agent-watch start --name build-done --when-exit 4242 --message 'the build has ended'
   agent-watch start --after 20m --message 'look at the canary'
@@ -85,15 +90,31 @@ pub struct Start {
     #[arg(long, value_name = "S", group = "condition")]
     when_blocked: Option<String>,
     /// Wait until a pull request's checks pass or fail. REF is a number or a URL [default: this branch's]
-    #[arg(long, value_name = "REF", groups = ["condition", "pull_request"])]
+    #[arg(long, value_name = "REF", groups = ["condition", "github", "ci"])]
     #[arg(num_args = 0..=1, default_missing_value = THIS_BRANCH)]
     when_pr: Option<String>,
+    /// Wait until the checks of a pushed commit or tag pass or fail [default: HEAD]
+    #[arg(long, value_name = "REF", groups = ["condition", "github", "ci"])]
+    #[arg(num_args = 0..=1, default_missing_value = THIS_BRANCH)]
+    when_ci: Option<String>,
+    /// Judge only this workflow, by its name or its file, and wait for it to appear. Repeatable
+    #[arg(long, value_name = "NAME", requires = "ci")]
+    workflow: Vec<String>,
+    /// Checks of this name neither fail nor hold the watch. Repeatable
+    #[arg(long, value_name = "GLOB", requires = "ci")]
+    ignore: Vec<String>,
     /// Wait for a new review of a pull request, or a new comment on it
-    #[arg(long, value_name = "REF", groups = ["condition", "pull_request"])]
+    #[arg(long, value_name = "REF", groups = ["condition", "github", "review"])]
     #[arg(num_args = 0..=1, default_missing_value = THIS_BRANCH, conflicts_with = "stable")]
     when_review: Option<String>,
-    /// The repository that the pull request is to be merged into
-    #[arg(long, value_name = "[HOST/]OWNER/REPO", requires = "pull_request")]
+    /// Wait only for this reviewer, and quote their words. @me is your own login. Repeatable
+    #[arg(long, value_name = "LOGIN", requires = "review")]
+    by: Vec<String>,
+    /// Leave out the remarks of this login. Repeatable
+    #[arg(long, value_name = "LOGIN", requires = "review")]
+    not_by: Vec<String>,
+    /// The repository of the commit, or the one that the pull request is to be merged into
+    #[arg(long, value_name = "[HOST/]OWNER/REPO", requires = "github")]
     repo: Option<String>,
     /// Remind after this long; with --repeat, again and again
     #[arg(
@@ -201,6 +222,26 @@ impl Start {
         self.arming.arm(subject, self.timeout)
     }
 
+    fn wanted_of_github(&self) -> Option<(&String, Wanted)> {
+        let selection = Selection {
+            workflows: self.workflow.clone(),
+            ignored: self.ignore.clone(),
+            tag: None,
+        };
+        if let Some(reference) = &self.when_pr {
+            return Some((reference, Wanted::ChecksOfPull(selection)));
+        }
+        if let Some(reference) = &self.when_ci {
+            return Some((reference, Wanted::ChecksOfCommit(selection)));
+        }
+        let reviewers = Reviewers {
+            by: self.by.clone(),
+            not_by: self.not_by.clone(),
+            own: None,
+        };
+        Some((self.when_review.as_ref()?, Wanted::Review(reviewers)))
+    }
+
     /// Returns `None` for the events, which need no check.
     fn check_request(&self) -> Option<CheckRequest> {
         if let Some(command) = &self.when {
@@ -209,9 +250,9 @@ impl Start {
         if let Some(port) = &self.when_port {
             return Some(CheckRequest::Port(port.clone()));
         }
-        if let Some(reference) = self.when_pr.as_ref().or(self.when_review.as_ref()) {
-            return Some(CheckRequest::Github(PullRequest {
-                awaits_review: self.when_review.is_some(),
+        if let Some((reference, wanted)) = self.wanted_of_github() {
+            return Some(CheckRequest::Github(GithubRequest {
+                wanted,
                 reference: Some(reference.clone()).filter(|given| given != THIS_BRANCH),
                 repository: self.repo.clone(),
                 is_confined: false,

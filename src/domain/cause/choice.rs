@@ -153,13 +153,30 @@ fn mark_harmless(lines: &mut [Line]) {
     for line in lines.iter_mut() {
         match line.clue {
             Clue::Passed | Clue::Printed | Clue::Warning => harmless_indent = Some(line.indent),
-            Clue::FailedTest | Clue::Diagnostic | Clue::Tally => harmless_indent = None,
+            Clue::Started | Clue::FailedTest | Clue::Diagnostic | Clue::Tally => {
+                harmless_indent = None
+            }
             Clue::Code => {}
             _ if previous == Clue::Printed => {}
             _ => harmless_indent = harmless_indent.filter(|&indent| line.indent > indent),
         }
         line.is_harmless = harmless_indent.is_some();
         previous = line.clue;
+    }
+    // So is all between the start of a test and its pass.
+    let mut start = None;
+    for index in 0..lines.len() {
+        match (lines[index].clue, start) {
+            (Clue::Started, _) => start = Some(index),
+            (Clue::FailedTest, _) => start = None,
+            (Clue::Passed, Some(first)) => {
+                for line in &mut lines[first..index] {
+                    line.is_harmless = true;
+                }
+                start = None;
+            }
+            _ => {}
+        }
     }
     // So is a heading with nothing else under it, such as a file that has only warnings.
     for index in (0..lines.len()).rev() {

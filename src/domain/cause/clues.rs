@@ -6,6 +6,8 @@ use regex::{Regex, RegexSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Clue {
+    /// A test begins. Its verdict follows what it prints.
+    Started,
     /// A test that has passed. What it has printed explains nothing.
     Passed,
     /// The heading of what a test has printed, whether it passes or not.
@@ -29,9 +31,10 @@ pub enum Clue {
 
 /// The first rule that fits a line says what it is.
 const RULES: &[(Clue, &str)] = &[
+    (Clue::Passed, r"^(ok\s|✓|✔|√|(--- )?PASS\b|\[ +OK +\])"),
     (
-        Clue::Passed,
-        r"^(ok\s|✓|✔|√|(--- )?PASS\b|=== (RUN|CONT|PAUSE)|\[ +(OK|RUN) +\])",
+        Clue::Started,
+        r"^=== (RUN|CONT|PAUSE|NAME)|^\[ RUN +\]|^\S+\.py::\S+$",
     ),
     (Clue::Printed, r"^std(err|out) \| "),
     (
@@ -43,7 +46,12 @@ const RULES: &[(Clue, &str)] = &[
         Clue::Boilerplate,
         r"^\d+: +(<|0x|(core|std|alloc|__rustc)::)|RUST_BACKTRACE",
     ),
-    (Clue::Plain, r"^\d+: \S+::|^[+-] "),
+    (
+        Clue::Plain,
+        r"^\d+: \S+::|^[+-] |^##\[error\]Process completed",
+    ),
+    (Clue::Diagnostic, r"^##\[error\]"),
+    (Clue::Warning, r"^##\[warning\]"),
     (
         Clue::Warning,
         r"(^|: |- |\d  +|^\[|^npm )((?i:warn|warning)|\w+Warning)\b",

@@ -172,11 +172,11 @@ fn the_cause_is_named_whatever_comes_before_and_after_it() {
             for words in *wanted {
                 assert!(lines.contains(words), "{name} lacks {words}:\n{lines}");
             }
-            for words in ["retried", "warning:", "taken"] {
+            for words in ["is_logged", "retried", "warning:", "taken"] {
                 assert!(!lines.contains(words), "{name} has {words}:\n{lines}");
             }
             // The end of the output gets the room that is left, but little of it if it only repeats itself.
-            for words in ["metrics", "removing"] {
+            for words in ["attempt", "removing"] {
                 assert!(lines.matches(words).count() <= 8, "{name}:\n{lines}");
             }
         }

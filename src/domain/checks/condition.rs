@@ -1,7 +1,7 @@
 //! A condition: a check, and the schedule on which it runs.
 
 use std::fmt;
-use std::mem::discriminant;
+
 use std::time::Duration;
 
 use super::finding::Memory;
@@ -68,7 +68,7 @@ impl Check {
                 one.seat.key() == other.seat.key() && one.wants_idle == other.wants_idle
             }
             (Self::Github(one), Self::Github(other)) => {
-                one.pull == other.pull && discriminant(&one.awaited) == discriminant(&other.awaited)
+                one.repository == other.repository && one.to_string() == other.to_string()
             }
             _ => false,
         }

@@ -31,6 +31,12 @@ pub struct Finding {
     pub memory: Memory,
     /// Nothing more can come of the check, so even a watch that repeats ends.
     pub is_final: bool,
+    /// The watch is met, but not in the way that the seat's message counts on.
+    pub withholds_message: bool,
+    /// The watch goes on, and the seat is told of this all the same.
+    pub is_news: bool,
+    /// What is kept of the output of something that has failed. A notice quotes its cause.
+    pub failed_output: Option<String>,
 }
 
 impl Finding {
@@ -50,6 +56,16 @@ impl Finding {
             evidence: Vec::new(),
             memory: Memory::default(),
             is_final: false,
+            withholds_message: false,
+            is_news: false,
+            failed_output: None,
+        }
+    }
+
+    pub fn news(reason: impl Into<String>) -> Self {
+        Self {
+            is_news: true,
+            ..Self::new(Verdict::Pending, reason)
         }
     }
 

@@ -1,16 +1,18 @@
-//! What `--when-pr` and `--when-review` share: the target, and when GitHub may be asked.
+//! What `--when-pr`, `--when-ci` and `--when-review` share: the target, and when GitHub may be asked.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::github_address::PullAddress;
+use super::github_address::{Repository, short};
 use crate::domain::seat::Environment;
 use crate::domain::time::{MINUTE, SECOND, WallTime};
 
 /// A watch is broken when GitHub has given no answer for this long.
 pub const OUTAGE_LIMIT: Duration = MINUTE.saturating_mul(15);
+/// A watch is broken when this many ticks in a row get a 401, a 404 or a 422.
+pub const MAX_REFUSALS: u32 = 3;
 /// A watch earns one counted request in this time.
 const REQUEST_COST: Duration = SECOND.saturating_mul(30);
 /// A watch may spend this much ahead of what it has earned, which is 40 requests.
@@ -18,7 +20,7 @@ const ADVANCE: Duration = MINUTE.saturating_mul(20);
 
 #[derive(Clone, Debug)]
 pub struct GithubCheck {
-    pub pull: PullAddress,
+    pub repository: Repository,
     pub awaited: Awaited,
     /// The variables that tell gh where its settings are.
     pub env: Environment,
@@ -29,15 +31,25 @@ pub struct GithubCheck {
 #[derive(Clone, Debug)]
 pub enum Awaited {
     Checks {
+        of: Target,
         local: Option<TrackingBranch>,
+        selection: Selection,
     },
     /// `earlier` has the keys of the remarks that were there at the arming.
     Review {
+        number: u64,
         earlier: BTreeSet<String>,
+        reviewers: Reviewers,
     },
 }
 
-/// Where the caller's clone notes what it has pushed to the pull request's branch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Pull(u64),
+    Commit(String),
+}
+
+/// Where the caller's clone notes what it has pushed to the branch.
 #[derive(Clone, Debug)]
 pub struct TrackingBranch {
     pub git_folder: PathBuf,
@@ -59,7 +71,12 @@ pub enum Trouble {
         text: String,
         pause: Duration,
     },
+    /// A 404. It also comes when gh's keyring has not answered.
     NotFound(String),
+    /// A 422, as for a commit that GitHub does not have, or not yet.
+    Unknown(String),
+    /// A 401, which comes now and then for a valid token too.
+    NoLogin(String),
     Lasting(String),
 }
 
@@ -80,8 +97,14 @@ pub struct GithubMemory {
     pub replies: KeptReplies,
     pub pace: Pace,
     pub streak: Option<Streak>,
-    /// The keys of the remarks that a notice has told.
+    /// The keys of the remarks and approvals that a notice has told.
     pub told: BTreeSet<String>,
+    /// How many ticks in a row GitHub has refused.
+    pub refusals: u32,
+    /// The login may not read check runs, and asking again would only cost a request.
+    pub lacks_check_runs: bool,
+    /// Where the log of the failed job is saved.
+    pub log: Option<PathBuf>,
 }
 
 /// A state of the pull request that every tick has found since some time.
@@ -103,8 +126,41 @@ pub struct Pace {
 impl fmt::Display for GithubCheck {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.awaited {
-            Awaited::Checks { .. } => write!(f, "checks of {}", self.pull),
-            Awaited::Review { .. } => write!(f, "review of {}", self.pull),
+            Awaited::Checks { .. } => write!(f, "checks of {}", self.subject()),
+            Awaited::Review { .. } => write!(f, "review of {}", self.subject()),
+        }
+    }
+}
+
+impl GithubCheck {
+    /// The pull request, the tag or the commit.
+    pub fn subject(&self) -> String {
+        let name = &self.repository.name;
+        match &self.awaited {
+            Awaited::Checks {
+                of: Target::Commit(id),
+                selection,
+                ..
+            } => {
+                format!("{name}@{}", selection.tag.as_deref().unwrap_or(short(id)))
+            }
+            Awaited::Checks {
+                of: Target::Pull(number),
+                ..
+            }
+            | Awaited::Review { number, .. } => format!("{name}#{number}"),
+        }
+    }
+}
+
+impl Trouble {
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Passing { text, .. }
+            | Self::NotFound(text)
+            | Self::Unknown(text)
+            | Self::NoLogin(text)
+            | Self::Lasting(text) => text,
         }
     }
 }
@@ -132,6 +188,27 @@ impl Pace {
         self.paused_until = now + pause.min(now.until(limit));
         now >= limit
     }
+}
+
+/// Whose remarks a watch waits for.
+#[derive(Clone, Debug, Default)]
+pub struct Reviewers {
+    /// If there are any, only these count.
+    pub by: Vec<String>,
+    pub not_by: Vec<String>,
+    /// The watching login, if GitHub tells it.
+    pub own: Option<String>,
+}
+
+/// Which of a commit's checks count.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selection {
+    /// If there are any, only these count. Each is a name or a file.
+    pub workflows: Vec<String>,
+    /// Globs for the names of checks.
+    pub ignored: Vec<String>,
+    /// With a tag, only the runs that it has started count.
+    pub tag: Option<String>,
 }
 
 #[cfg(test)]

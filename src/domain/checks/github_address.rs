@@ -1,14 +1,66 @@
-//! How a pull request and a repository are named.
+//! How a repository, a pull request and a commit are named.
 
 use std::fmt;
 
+use crate::domain::text::first_chars;
+
 /// Each part has only letters, digits and a few marks, so it is safe in a path and in a notice.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PullAddress {
-    pub host: String,
+pub struct Repository {
+    /// Without a host, gh takes its default.
+    pub host: Option<String>,
     /// This is `OWNER/REPO`.
-    pub repository: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PullAddress {
+    pub repository: Repository,
     pub number: u64,
+}
+
+impl Repository {
+    /// Reads `[HOST/]OWNER/REPO`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (host, owner, name) = match text.split('/').collect::<Vec<_>>()[..] {
+            [owner, name] => (None, owner, name),
+            [host, owner, name] => (Some(host), owner, name),
+            _ => return None,
+        };
+        (host.is_none_or(is_host) && is_name(owner) && is_name(name)).then(|| Self {
+            host: host.map(|host| host.trim_start_matches("www.").to_lowercase()),
+            name: format!("{owner}/{name}"),
+        })
+    }
+
+    /// Reads the URL of a git remote. That of a folder on this machine has no host.
+    pub fn of_remote(url: &str) -> Option<Self> {
+        let url = url.trim_end_matches('/');
+        let url = url.strip_suffix(".git").unwrap_or(url);
+        let place = url.split_once("://").map_or(url, |(_, place)| place);
+        let mut parts = place.rsplit(['/', ':']);
+        let (name, owner) = (parts.next()?, parts.next()?);
+        let login = place.split('/').next()?;
+        let host = login.rsplit('@').next()?.split(':').next()?;
+        let with_host =
+            Self::parse(&format!("{host}/{owner}/{name}")).filter(|_| url.contains(':'));
+        with_host.or_else(|| Self::parse(&format!("{owner}/{name}")))
+    }
+
+    /// Whether this names `other`. Without a host, it does so on any.
+    pub fn names(&self, other: &Self) -> bool {
+        self.name.eq_ignore_ascii_case(&other.name)
+            && (self.host.is_none() || self.host == other.host)
+    }
+}
+
+impl fmt::Display for Repository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.host {
+            Some(host) => write!(f, "{host}/{}", self.name),
+            None => self.name.fmt(f),
+        }
+    }
 }
 
 impl PullAddress {
@@ -22,12 +74,8 @@ impl PullAddress {
         let [host, owner, name, "pull", number, ..] = parts[..] else {
             return None;
         };
-        if !is_host(host) || !is_name(owner) || !is_name(name) {
-            return None;
-        }
         Some(Self {
-            host: host.trim_start_matches("www.").to_lowercase(),
-            repository: format!("{owner}/{name}"),
+            repository: Repository::parse(&format!("{host}/{owner}/{name}"))?,
             number: parse_number(number)?,
         })
     }
@@ -35,7 +83,7 @@ impl PullAddress {
 
 impl fmt::Display for PullAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}#{}", self.repository, self.number)
+        write!(f, "{}#{}", self.repository.name, self.number)
     }
 }
 
@@ -44,22 +92,12 @@ pub fn parse_number(text: &str) -> Option<u64> {
     digits.parse().ok().filter(|&number| number > 0)
 }
 
-/// Whether the text is `[HOST/]OWNER/REPO`.
-pub fn is_repository(text: &str) -> bool {
-    match text.split('/').collect::<Vec<_>>()[..] {
-        [owner, name] => is_name(owner) && is_name(name),
-        [host, owner, name] => is_host(host) && is_name(owner) && is_name(name),
-        _ => false,
-    }
+pub fn is_full_commit_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.chars().all(|c| c.is_ascii_hexdigit())
 }
 
-/// The `OWNER/REPO` at the end of a git remote's URL.
-pub fn repository_of_remote(url: &str) -> Option<String> {
-    let url = url.trim_end_matches('/');
-    let mut parts = url.strip_suffix(".git").unwrap_or(url).rsplit(['/', ':']);
-    let name = parts.next()?;
-    let owner = parts.next()?;
-    Some(format!("{owner}/{name}")).filter(|repository| is_repository(repository))
+pub fn short(commit: &str) -> &str {
+    first_chars(commit, 7)
 }
 
 fn is_name(text: &str) -> bool {
@@ -80,7 +118,7 @@ mod tests {
         for end in ["", "/", "/files", "#issuecomment-1", "?w=1"] {
             let url = format!("https://example.com/acme/app/pull/12{end}");
             let address = PullAddress::from_url(&url).unwrap();
-            assert_eq!(address.host, "example.com");
+            assert_eq!(address.repository.to_string(), "example.com/acme/app");
             assert_eq!(address.to_string(), "acme/app#12");
         }
         for path in ["a/b/issues/1", "a/b/pull/0", "a/../pull/1", "a/b c/pull/1"] {
@@ -95,8 +133,16 @@ mod tests {
             "git@example.com:acme/app.git",
             "https://example.com/acme/app/",
             "ssh://git@example.com:22/acme/app.git",
+            "https://me:token@example.com/acme/app",
         ] {
-            assert_eq!(repository_of_remote(url).as_deref(), Some("acme/app"));
+            assert_eq!(
+                Repository::of_remote(url).unwrap().to_string(),
+                "example.com/acme/app"
+            );
         }
+        assert_eq!(
+            Repository::of_remote("/srv/acme/app.git").unwrap().host,
+            None
+        );
     }
 }

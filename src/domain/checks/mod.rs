@@ -8,7 +8,7 @@ pub mod github_address;
 pub mod path_wait;
 pub mod peer;
 pub mod port;
-pub mod pull_request;
+
 pub mod reminder;
 pub mod review;
 pub mod shell;

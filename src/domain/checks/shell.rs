@@ -79,6 +79,9 @@ impl ShellCheck {
             evidence,
             memory,
             is_final: false,
+            withholds_message: false,
+            is_news: false,
+            failed_output: None,
         }
     }
 

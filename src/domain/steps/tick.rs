@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::domain::checks::condition::{CheckHistory, Schedule};
 use crate::domain::checks::finding::{Finding, Verdict};
 use crate::domain::ending::Ending;
+use crate::domain::job::news::{JobOutput, quote_ending};
 use crate::domain::notice::content::Content;
 use crate::domain::state::State;
 use crate::domain::text::clip_start;
@@ -118,14 +119,17 @@ pub fn step(
     note_finding(watch, finding);
     let is_last = *began >= deadline;
     if let Some(line) = why_still_pending(finding, schedule, &watch.progress.checks) {
-        if is_last {
-            return Step::End(watch.timeout_ending());
-        }
-        return Step::Log(line);
+        let news = finding.is_news.then(|| news(&watch.spec, finding));
+        return match (news, is_last) {
+            (Some(news), true) => Step::TellAndEnd(news, watch.timeout_ending()),
+            (Some(news), false) => Step::Tell(news),
+            (None, true) => Step::End(watch.timeout_ending()),
+            (None, false) => Step::Log(line),
+        };
     }
     match finding.verdict {
         Verdict::Met => met(watch, schedule, finding, is_last),
-        Verdict::Failed => failed(&watch.spec, finding),
+        Verdict::Failed => failed(watch, finding),
         Verdict::Killed => killed(watch, finding, schedule),
         Verdict::Pending | Verdict::Broken => broken(&watch.spec, finding, &finding.reason),
     }
@@ -151,12 +155,17 @@ fn why_still_pending(
     }
 }
 
+fn news(spec: &Spec, finding: &Finding) -> Content {
+    let text = format!("{}; the watch goes on", finding.reason);
+    Content::new(spec.class, text).quoting(finding.evidence.clone())
+}
+
 fn met(watch: &Watch, schedule: &Schedule, finding: &Finding, is_last: bool) -> Step {
     let spec = &watch.spec;
     // A built-in check knows what has happened, and a probe only that it exited 0.
     let notice = if spec.shell_check().is_some() {
         spec.met_notice()
-    } else if spec.own_message().is_some() {
+    } else if spec.own_message().is_some() && !finding.withholds_message {
         spec.met_notice()
             .followed_by(&format!(" ({})", finding.reason))
     } else {
@@ -226,13 +235,23 @@ fn broken(spec: &Spec, finding: &Finding, reason: &str) -> Step {
     Step::End(spec.bad_ending(State::Broken, notice.quoting(finding.evidence.clone())))
 }
 
-fn failed(spec: &Spec, finding: &Finding) -> Step {
+fn failed(watch: &Watch, finding: &Finding) -> Step {
+    let spec = &watch.spec;
     let text = match spec.shell_check() {
         Some(_) => format!("condition failed rc={}; the watch has ended", finding.rc),
         None => format!("condition failed: {}; the watch has ended", finding.reason),
     };
     let notice = Content::new(spec.class, text);
-    Step::End(spec.bad_ending(State::Failed, notice.quoting(finding.evidence.clone())))
+    let mut ending = spec.bad_ending(State::Failed, notice.quoting(finding.evidence.clone()));
+    if let (Some(notice), Some(output)) = (&mut ending.notice, &finding.failed_output) {
+        quote_ending(
+            &watch.name,
+            notice,
+            None,
+            &JobOutput::Failure(output.clone()),
+        );
+    }
+    Step::End(ending)
 }
 
 #[cfg(test)]

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::checks::github::{
-    Awaited, GithubCheck, GithubMemory, KeptReplies, KeptReply, Pace, Streak, TrackingBranch,
+    Awaited, GithubCheck, GithubMemory, KeptReplies, KeptReply, Pace, Reviewers, Selection, Streak,
+    Target, TrackingBranch,
 };
-use crate::domain::checks::github_address::PullAddress;
+use crate::domain::checks::github_address::Repository;
 use crate::domain::time::WallTime;
 
 #[derive(Serialize, Deserialize)]
@@ -19,6 +20,22 @@ pub struct GithubRow {
     awaited: AwaitedRow,
     env: BTreeMap<String, String>,
     secrets: Vec<String>,
+    #[serde(default)]
+    options: OptionsRow,
+}
+
+/// These stand apart from `awaited`, so that a process of an earlier release can read the row.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct OptionsRow {
+    /// With a commit, the number is 0.
+    commit: Option<String>,
+    tag: Option<String>,
+    workflows: Vec<String>,
+    ignored: Vec<String>,
+    by: Vec<String>,
+    not_by: Vec<String>,
+    own_login: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,16 +47,42 @@ enum AwaitedRow {
 
 impl From<GithubCheck> for GithubRow {
     fn from(check: GithubCheck) -> Self {
+        let mut options = OptionsRow::default();
+        let mut pull = 0;
         let awaited = match check.awaited {
-            Awaited::Checks { local } => AwaitedRow::Checks {
-                local: local.map(|branch| (branch.git_folder, branch.name)),
-            },
-            Awaited::Review { earlier } => AwaitedRow::Review { earlier },
+            Awaited::Checks {
+                of,
+                local,
+                selection,
+            } => {
+                match of {
+                    Target::Pull(number) => pull = number,
+                    Target::Commit(id) => options.commit = Some(id),
+                }
+                options.tag = selection.tag;
+                options.workflows = selection.workflows;
+                options.ignored = selection.ignored;
+                AwaitedRow::Checks {
+                    local: local.map(|branch| (branch.git_folder, branch.name)),
+                }
+            }
+            Awaited::Review {
+                number,
+                earlier,
+                reviewers,
+            } => {
+                pull = number;
+                options.by = reviewers.by;
+                options.not_by = reviewers.not_by;
+                options.own_login = reviewers.own;
+                AwaitedRow::Review { earlier }
+            }
         };
         Self {
-            host: check.pull.host,
-            repository: check.pull.repository,
-            number: check.pull.number,
+            host: check.repository.host.unwrap_or_default(),
+            repository: check.repository.name,
+            number: pull,
+            options,
             awaited,
             env: check.env,
             secrets: check.secrets,
@@ -49,17 +92,33 @@ impl From<GithubCheck> for GithubRow {
 
 impl From<GithubRow> for GithubCheck {
     fn from(row: GithubRow) -> Self {
+        let options = row.options;
         let awaited = match row.awaited {
             AwaitedRow::Checks { local } => Awaited::Checks {
+                of: options
+                    .commit
+                    .map_or(Target::Pull(row.number), Target::Commit),
                 local: local.map(|(git_folder, name)| TrackingBranch { git_folder, name }),
+                selection: Selection {
+                    workflows: options.workflows,
+                    ignored: options.ignored,
+                    tag: options.tag,
+                },
             },
-            AwaitedRow::Review { earlier } => Awaited::Review { earlier },
+            AwaitedRow::Review { earlier } => Awaited::Review {
+                number: row.number,
+                earlier,
+                reviewers: Reviewers {
+                    by: options.by,
+                    not_by: options.not_by,
+                    own: options.own_login,
+                },
+            },
         };
         Self {
-            pull: PullAddress {
-                host: row.host,
-                repository: row.repository,
-                number: row.number,
+            repository: Repository {
+                host: Some(row.host).filter(|host| !host.is_empty()),
+                name: row.repository,
             },
             awaited,
             env: row.env,
@@ -77,6 +136,9 @@ pub struct GithubMemoryRow {
     outage_since: Option<i64>,
     streak: Option<StreakRow>,
     told: BTreeSet<String>,
+    refusals: u32,
+    lacks_check_runs: bool,
+    log: Option<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -114,6 +176,9 @@ impl From<GithubMemory> for GithubMemoryRow {
                 since: streak.since.as_millis(),
             }),
             told: memory.told,
+            refusals: memory.refusals,
+            lacks_check_runs: memory.lacks_check_runs,
+            log: memory.log,
         }
     }
 }
@@ -141,6 +206,9 @@ impl From<GithubMemoryRow> for GithubMemory {
                 since: WallTime::from_millis(streak.since),
             }),
             told: row.told,
+            refusals: row.refusals,
+            lacks_check_runs: row.lacks_check_runs,
+            log: row.log,
         }
     }
 }

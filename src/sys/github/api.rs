@@ -1,6 +1,7 @@
 //! Asks GitHub's REST API through `gh api`, with conditional requests.
 
 use std::path::Path;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -8,13 +9,15 @@ use serde::de::DeserializeOwned;
 use super::response::Response;
 use super::tools::{NO_LOGIN_RC, Tools, passing};
 use crate::domain::checks::github::{KeptReplies, KeptReply, Trouble};
+use crate::domain::checks::github_address::Repository;
 use crate::sys::os::clock;
 
 const PAGE_SIZE: usize = 100;
+const ERROR_BYTES: usize = 8192;
 
 pub struct Api<'a> {
     tools: &'a Tools<'a>,
-    host: &'a str,
+    repository: &'a Repository,
     earlier: &'a KeptReplies,
     /// The replies that this has got or has had confirmed.
     pub replies: KeptReplies,
@@ -23,19 +26,20 @@ pub struct Api<'a> {
 }
 
 impl<'a> Api<'a> {
-    pub fn new(tools: &'a Tools, host: &'a str, earlier: &'a KeptReplies) -> Self {
+    pub fn new(tools: &'a Tools, repository: &'a Repository, earlier: &'a KeptReplies) -> Self {
         Self {
             tools,
-            host,
+            repository,
             earlier,
             replies: KeptReplies::new(),
             counted: 0,
         }
     }
 
+    /// A path is within the repository, unless it starts with a slash.
     pub fn get<T: Serialize + DeserializeOwned>(&mut self, path: &str) -> Result<T, Trouble> {
         let kept = self.earlier.get(path);
-        // Another release may have kept other fields, and then the reply is asked for anew.
+        // Earlier releases kept fewer fields, under other keys. So their replies are asked for anew.
         let kept = kept.filter(|kept| !kept.etag.is_empty() && parse::<T>(&kept.body).is_ok());
         let reply = self.request::<T>(path, kept)?;
         let value = parse(&reply.body)?;
@@ -64,19 +68,69 @@ impl<'a> Api<'a> {
         Ok(all)
     }
 
+    /// Whether a reply to this path has been kept, of whichever page.
+    pub fn has_had(&self, path: &str) -> bool {
+        self.earlier.keys().any(|key| key.starts_with(path))
+    }
+
+    /// Gives `take` a file as it comes, until it returns false or `limit` has passed.
+    pub fn download(
+        &mut self,
+        path: &str,
+        limit: Duration,
+        take: &mut dyn FnMut(&[u8]) -> bool,
+    ) -> Result<(), Trouble> {
+        let mut tools = self.tools.clone();
+        tools.deadline = tools.deadline.min(clock::awake() + limit);
+        let target = self.target(path);
+        let mut args = self.arguments(&target);
+        self.counted += 1;
+        // A new gh refuses to print colour codes without this flag, and an old one does not know it.
+        args.push("--allow-escape-sequences");
+        let mut finished = tools.stream("gh", &args, Path::new("/"), ERROR_BYTES, take)?;
+        if finished.stderr.starts_with("unknown flag") {
+            args.pop();
+            finished = tools.stream("gh", &args, Path::new("/"), ERROR_BYTES, take)?;
+        }
+        if finished.succeeded() {
+            return Ok(());
+        }
+        Err(Trouble::Lasting(finished.error_text()))
+    }
+
+    fn target(&self, path: &str) -> String {
+        match path.strip_prefix('/') {
+            Some(path) => path.into(),
+            None => format!("repos/{}/{path}", self.repository.name),
+        }
+    }
+
+    fn arguments<'b>(&self, target: &'b str) -> Vec<&'b str>
+    where
+        'a: 'b,
+    {
+        let mut args = vec!["api", target];
+        if let Some(host) = &self.repository.host {
+            args.extend(["--hostname", host]);
+        }
+        args
+    }
+
     fn request<T: Serialize + DeserializeOwned>(
         &mut self,
         path: &str,
         kept: Option<&KeptReply>,
     ) -> Result<KeptReply, Trouble> {
-        let mut args = vec!["api", "--include", "--hostname", self.host, path];
+        let target = self.target(path);
+        let mut args = self.arguments(&target);
+        args.push("--include");
         let condition = kept.map(|kept| format!("If-None-Match: {}", kept.etag));
         if let Some(condition) = &condition {
             args.extend(["--header", condition]);
         }
         let finished = self.tools.run("gh", &args, Path::new("/"))?;
         if finished.code() == Some(NO_LOGIN_RC) {
-            return Err(Trouble::Lasting(
+            return Err(Trouble::NoLogin(
                 "gh has no login; run `gh auth login`".into(),
             ));
         }

@@ -1,32 +1,33 @@
-//! Reads a pull request, its checks and its remarks.
+//! Reads a pull request, its branch and its remarks.
 
 use super::api::Api;
-use super::replies::{self, CheckRuns, Comment, Reference, Statuses, WorkflowRuns};
-use crate::domain::checks::ci::Ci;
-use crate::domain::checks::github::{PullState, Trouble};
-use crate::domain::checks::github_address::PullAddress;
+use super::replies::{self, Comment, Reaction, Reference, User};
+use crate::domain::checks::ci::verdict::PullFacts;
+use crate::domain::checks::github::{PullState, Reviewers, Trouble};
 use crate::domain::checks::review::Remark;
 
 pub struct Pull {
-    pub state: PullState,
-    pub mergeable: Option<bool>,
+    pub facts: PullFacts,
     pub head: String,
     pub branch: String,
     /// The `OWNER/REPO` that has the branch, which may be a fork.
     pub branch_repository: Option<String>,
 }
 
-pub fn read(api: &mut Api, address: &PullAddress) -> Result<Pull, Trouble> {
-    let path = format!("repos/{}/pulls/{}", address.repository, address.number);
-    let pull: replies::Pull = api.get(&path)?;
+pub fn read(api: &mut Api, number: u64) -> Result<Pull, Trouble> {
+    let pull: replies::Pull = api.get(&format!("pulls/{number}"))?;
     let state = match (pull.merged, pull.state.as_str()) {
         (true, _) => PullState::Merged,
         (false, "closed") => PullState::Closed,
         (false, _) => PullState::Open,
     };
     Ok(Pull {
-        state,
-        mergeable: pull.mergeable,
+        facts: PullFacts {
+            state,
+            has_conflict: pull.mergeable == Some(false),
+            is_draft: pull.draft,
+            is_blocked: pull.mergeable_state.as_deref() == Some("blocked"),
+        },
         head: pull.head.sha,
         branch: pull.head.branch,
         branch_repository: pull.head.repo.map(|repo| repo.full_name),
@@ -39,7 +40,7 @@ pub fn branch_tip(api: &mut Api, pull: &Pull) -> Result<Option<String>, Trouble>
         return Ok(None);
     };
     let branch = percent_encoded(&pull.branch);
-    match api.get::<Reference>(&format!("repos/{repository}/git/ref/heads/{branch}")) {
+    match api.get::<Reference>(&format!("/repos/{repository}/git/ref/heads/{branch}")) {
         Ok(reference) => Ok(Some(reference.object.sha)),
         // A login may have the right to read the pull request, and not its fork.
         Err(Trouble::NotFound(_) | Trouble::Lasting(_)) => Ok(None),
@@ -47,31 +48,21 @@ pub fn branch_tip(api: &mut Api, pull: &Pull) -> Result<Option<String>, Trouble>
     }
 }
 
-/// The checks of a fork's pull request are in the repository that it is to be merged into.
-pub fn ci(api: &mut Api, address: &PullAddress, commit: &str) -> Result<Ci, Trouble> {
-    let base = format!("repos/{}", address.repository);
-    let path = format!("{base}/commits/{commit}/check-runs");
-    let checks = api.list(&path, |page: CheckRuns| page.check_runs)?;
-    let path = format!("{base}/commits/{commit}/status");
-    let statuses = api.list(&path, |page: Statuses| page.statuses)?;
-    // These are read last, so that the workflow of each check above is among them.
-    let path = format!("{base}/actions/runs?head_sha={commit}");
-    let workflows = match api.list(&path, |page: WorkflowRuns| page.workflow_runs) {
-        // A server without Actions has no such path.
-        Err(Trouble::NotFound(_)) => Vec::new(),
-        result => result?,
-    };
-    Ok(Ci {
-        checks: checks.into_iter().map(Into::into).collect(),
-        statuses: statuses.into_iter().map(Into::into).collect(),
-        workflows: workflows.into_iter().map(Into::into).collect(),
-    })
+pub fn has_tag(api: &mut Api, tag: &str) -> Result<bool, Trouble> {
+    match api.get::<Reference>(&format!("git/ref/tags/{}", percent_encoded(tag))) {
+        Ok(_) | Err(Trouble::Lasting(_)) => Ok(true),
+        Err(Trouble::NotFound(_)) => Ok(false),
+        Err(trouble) => Err(trouble),
+    }
 }
 
-pub fn remarks(api: &mut Api, address: &PullAddress) -> Result<Vec<Remark>, Trouble> {
+pub fn own_login(api: &mut Api) -> Result<String, Trouble> {
+    Ok(api.get::<User>("/user")?.login)
+}
+
+pub fn remarks(api: &mut Api, number: u64, reviewers: &Reviewers) -> Result<Vec<Remark>, Trouble> {
     let mut list = |parent: &str, kind: &str| {
-        let (repository, number) = (&address.repository, address.number);
-        let path = format!("repos/{repository}/{parent}/{number}/{kind}");
+        let path = format!("{parent}/{number}/{kind}");
         api.list(&path, |page: Vec<Comment>| page)
     };
     let reviews = list("pulls", "reviews")?;
@@ -95,6 +86,13 @@ pub fn remarks(api: &mut Api, address: &PullAddress) -> Result<Vec<Remark>, Trou
     }
     for comment in comments {
         remarks.push(comment.into_remark("comment"));
+    }
+    if !reviewers.by.is_empty() {
+        let reactions = api.list(
+            &format!("issues/{number}/reactions"),
+            |page: Vec<Reaction>| page,
+        )?;
+        remarks.extend(reactions.into_iter().filter_map(Reaction::into_remark));
     }
     Ok(remarks)
 }

@@ -5,7 +5,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::domain::checks::ci::{self, Outcome, Report};
-use crate::domain::checks::review::{MAX_WORDS_CHARS, Remark};
+use crate::domain::checks::review::{MAX_WORDS_CHARS, Remark, THUMBS_UP};
 use crate::domain::text::clip;
 
 #[derive(Serialize, Deserialize)]
@@ -14,6 +14,9 @@ pub struct Pull {
     #[serde(default)]
     pub merged: bool,
     pub mergeable: Option<bool>,
+    pub mergeable_state: Option<String>,
+    #[serde(default)]
+    pub draft: bool,
     pub head: Head,
 }
 
@@ -24,11 +27,11 @@ pub struct Head {
     #[serde(rename = "ref")]
     pub branch: String,
     /// A fork that was deleted has none.
-    pub repo: Option<Repository>,
+    pub repo: Option<Repo>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Repository {
+pub struct Repo {
     pub full_name: String,
 }
 
@@ -57,6 +60,31 @@ pub struct CheckRun {
     completed_at: Option<String>,
     html_url: Option<String>,
     check_suite: Option<Suite>,
+    app: Option<App>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct App {
+    slug: Option<String>,
+}
+
+/// A job has the fields of its check run, but for the suite.
+#[derive(Serialize, Deserialize)]
+pub struct Jobs {
+    pub jobs: Vec<CheckRun>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    #[serde(default)]
+    pub steps: Vec<JobStep>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct JobStep {
+    pub name: String,
+    conclusion: Option<String>,
+    pub started_at: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,6 +114,8 @@ pub struct WorkflowRun {
     id: u64,
     name: Option<String>,
     workflow_id: u64,
+    path: Option<String>,
+    head_branch: Option<String>,
     event: String,
     check_suite_id: Option<u64>,
     status: Option<String>,
@@ -111,8 +141,53 @@ pub struct Comment {
 }
 
 #[derive(Serialize, Deserialize)]
-struct User {
-    login: String,
+pub struct User {
+    pub login: String,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Reaction {
+    id: u64,
+    user: Option<User>,
+    content: String,
+}
+
+impl CheckRun {
+    pub fn is_of_actions(&self) -> bool {
+        self.app
+            .as_ref()
+            .is_some_and(|app| app.slug.as_deref() == Some("github-actions"))
+    }
+}
+
+impl JobStep {
+    pub fn has_failed(&self) -> bool {
+        Outcome::from_word(self.conclusion.as_deref()).is_bad()
+    }
+}
+
+impl User {
+    fn is_bot(&self) -> bool {
+        self.kind.as_deref() == Some("Bot") || self.login.ends_with("[bot]")
+    }
+}
+
+impl Reaction {
+    pub fn into_remark(self) -> Option<Remark> {
+        let user = self.user.filter(|_| self.content == THUMBS_UP)?;
+        Some(Remark {
+            key: format!("reaction {}", self.id),
+            is_by_bot: user.is_bot(),
+            author: user.login,
+            association: String::new(),
+            verdict: Some(self.content),
+            place: None,
+            words: String::new(),
+            url: String::new(),
+        })
+    }
 }
 
 /// A commit's id goes into paths and into our own words, so it must be nothing else.
@@ -166,16 +241,25 @@ impl From<Status> for Report {
 
 impl From<WorkflowRun> for ci::WorkflowRun {
     fn from(run: WorkflowRun) -> Self {
+        let mut outcome = outcome(run.status.as_deref(), run.conclusion.as_deref());
+        // A stranger's first run needs the one, and a protected environment the other.
+        if outcome == Outcome::Failed("action_required".into())
+            || run.status.as_deref() == Some("waiting")
+        {
+            outcome = Outcome::AwaitsApproval;
+        }
         Self {
             id: run.id,
             workflow: run.workflow_id,
+            file: run.path.unwrap_or_default(),
             event: run.event,
-            suite: run.check_suite_id.unwrap_or_default(),
+            branch: run.head_branch.unwrap_or_default(),
+            suite: run.check_suite_id.unwrap_or(run.id),
             started_at: run.run_started_at.unwrap_or_default(),
             report: Report {
-                name: format!("workflow {}", run.name.unwrap_or_default()),
+                name: run.name.unwrap_or_default(),
                 url: run.html_url,
-                outcome: outcome(run.status.as_deref(), run.conclusion.as_deref()),
+                outcome,
             },
         }
     }
@@ -190,6 +274,7 @@ impl Comment {
         }
         Remark {
             key: format!("{kind} {}", self.id),
+            is_by_bot: self.user.as_ref().is_some_and(User::is_bot),
             author: self.user.map_or("ghost".into(), |user| user.login),
             association: self.author_association,
             verdict: self.state,

@@ -40,8 +40,9 @@ impl<'a> Response<'a> {
             return Trouble::Passing { text, pause };
         }
         match self.status {
-            401 => Trouble::Lasting(format!("{text}; renew the token, or run `gh auth login`")),
+            401 => Trouble::NoLogin(format!("{text}; renew the token, or run `gh auth login`")),
             404 => Trouble::NotFound(text),
+            422 => Trouble::Unknown(text),
             408 | 500.. => Trouble::Passing {
                 text,
                 pause: Duration::ZERO,

@@ -20,6 +20,7 @@ const MIN_SECRET_BYTES: usize = 8;
 /// gh exits with this code when it has no login.
 pub const NO_LOGIN_RC: i32 = 4;
 
+#[derive(Clone)]
 pub struct Tools<'a> {
     /// This has `PATH`.
     pub env: Environment,
@@ -30,6 +31,18 @@ pub struct Tools<'a> {
 
 impl Tools<'_> {
     pub fn run(&self, name: &str, args: &[&str], folder: &Path) -> Result<Finished, Trouble> {
+        self.stream(name, args, folder, MAX_OUTPUT_BYTES, &mut |_| true)
+    }
+
+    /// Gives `take` the output as it comes, and keeps only `keep_bytes` of its end.
+    pub fn stream(
+        &self,
+        name: &str,
+        args: &[&str],
+        folder: &Path,
+        keep_bytes: usize,
+        take: &mut dyn FnMut(&[u8]) -> bool,
+    ) -> Result<Finished, Trouble> {
         let Some(program) = find_program(name, &self.env["PATH"]) else {
             return Err(Trouble::Lasting(format!(
                 "{name} is not on the PATH; install it"
@@ -44,12 +57,12 @@ impl Tools<'_> {
         command.env("GIT_NO_LAZY_FETCH", "1");
         command.env("GIT_ALLOW_PROTOCOL", "");
         let run = Run {
-            keep_bytes: MAX_OUTPUT_BYTES,
+            keep_bytes,
             cancel: self.cancel,
             ..Run::within(clock::awake().until(self.deadline))
         };
         let mut finished = run
-            .run(&mut command)
+            .stream(&mut command, take)
             .map_err(|error| passing(format!("cannot run {name}: {error}")))?;
         if finished.status.is_none() {
             return Err(passing(format!("{name} took too long")));

@@ -12,7 +12,6 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
 use super::{clock, wait};
-use crate::domain::digest::Digest;
 use crate::domain::text::{clip_start, one_line};
 
 /// This is the most that a pipe can hold, unless root has raised the limit.
@@ -34,8 +33,7 @@ pub struct Run<'a> {
     pub input: &'a [u8],
     /// How much of the end of each stream is kept.
     pub keep_bytes: usize,
-    /// Whether to compute the digest of all of stdout.
-    pub digest_stdout: bool,
+
     /// The run ends early when this becomes readable.
     pub cancel: Option<BorrowedFd<'a>>,
 }
@@ -50,7 +48,6 @@ pub struct Finished {
     pub status: Option<ExitStatus>,
     pub stdout: String,
     pub stderr: String,
-    pub stdout_digest: Digest,
 }
 
 impl Finished {
@@ -82,13 +79,22 @@ impl Run<'_> {
             limit,
             input: &[],
             keep_bytes: 8192,
-            digest_stdout: false,
+
             cancel: None,
         }
     }
 
     /// Returns when the program itself ends, even if a child of it still holds its output open.
     pub fn run(&self, command: &mut Command) -> io::Result<Finished> {
+        self.stream(command, &mut |_| true)
+    }
+
+    /// Also gives `take` all of stdout as it comes. The program is killed when `take` returns false.
+    pub fn stream(
+        &self,
+        command: &mut Command,
+        take: &mut dyn FnMut(&[u8]) -> bool,
+    ) -> io::Result<Finished> {
         let mut child = command
             .stdin(self.stdin()?)
             .stdout(Stdio::piped())
@@ -98,9 +104,6 @@ impl Run<'_> {
         let exit = pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?;
         let mut stdout = Stream::new(child.stdout.take().expect("it is piped"), self.keep_bytes)?;
         let mut stderr = Stream::new(child.stderr.take().expect("it is piped"), self.keep_bytes)?;
-        if self.digest_stdout {
-            stdout.digest = Some(Digest::default());
-        }
 
         let deadline = clock::awake() + self.limit;
         let status = loop {
@@ -108,12 +111,13 @@ impl Run<'_> {
             wait::for_any(fds.into_iter().flatten(), clock::awake().until(deadline));
             // The status is asked first, so that the output of a program that has ended is all read.
             let status = child.try_wait()?;
-            stdout.drain();
-            stderr.drain();
+            let wants_more = stdout.drain(take);
+            stderr.drain(&mut |_| true);
             if status.is_some() {
                 break status;
             }
-            if clock::awake() >= deadline || self.cancel.is_some_and(wait::is_ready) {
+            if !wants_more || clock::awake() >= deadline || self.cancel.is_some_and(wait::is_ready)
+            {
                 kill(&mut child, &exit)?;
                 break None;
             }
@@ -122,7 +126,6 @@ impl Run<'_> {
             status,
             stdout: stdout.text(),
             stderr: stderr.text(),
-            stdout_digest: stdout.digest.unwrap_or_default(),
         })
     }
 
@@ -160,7 +163,6 @@ impl Run<'_> {
             status,
             stdout: String::new(),
             stderr: String::from_utf8_lossy(&end[..count]).into_owned(),
-            stdout_digest: Digest::default(),
         })
     }
 
@@ -191,7 +193,6 @@ struct Stream {
     pipe: Option<File>,
     end: Vec<u8>,
     keep_bytes: usize,
-    digest: Option<Digest>,
 }
 
 impl Stream {
@@ -202,7 +203,6 @@ impl Stream {
             pipe: Some(pipe),
             end: Vec::new(),
             keep_bytes,
-            digest: None,
         })
     }
 
@@ -211,9 +211,9 @@ impl Stream {
     }
 
     /// Reads what is there, but no more than a pipe holds, because its writer may never pause.
-    fn drain(&mut self) {
+    fn drain(&mut self, take: &mut dyn FnMut(&[u8]) -> bool) -> bool {
         let Some(pipe) = &self.pipe else {
-            return;
+            return true;
         };
         let old_length = self.end.len();
         let result = pipe.take(PIPE_BYTES as u64).read_to_end(&mut self.end);
@@ -221,11 +221,10 @@ impl Stream {
         if result.is_ok_and(|count| count < PIPE_BYTES) {
             self.pipe = None;
         }
-        if let Some(digest) = &mut self.digest {
-            *digest = digest.extended(&self.end[old_length..]);
-        }
+        let wants_more = take(&self.end[old_length..]);
         let surplus = self.end.len().saturating_sub(self.keep_bytes);
         self.end.drain(..surplus);
+        wants_more
     }
 
     fn text(&self) -> String {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::mock::{Fault, check, status, workflow};
+use super::mock::{Fault, URL, check, status, workflow};
 use super::scene::Scene;
 use crate::rig::{Rig, assert_has, assert_lacks};
 
@@ -92,7 +92,7 @@ fn a_conflict_and_a_closing_fail_and_a_merge_is_met() {
     let rig = Rig::embedded();
     let scene = green(&rig);
     scene.github().pull["mergeable"] = json!(false);
-    assert_eq!(scene.arm_pr(), "failed");
+    assert_eq!([scene.arm_pr(), scene.tick()], ["armed", "failed"]);
     scene.told("has a merge conflict");
     scene.github().pull["state"] = json!("closed");
     assert_eq!(scene.arm_pr(), "failed");
@@ -184,11 +184,19 @@ fn a_pause_that_github_asks_for_is_kept() {
 
 #[test]
 #[ignore = "needs gh: run scripts/test"]
-fn a_login_that_is_withdrawn_breaks_the_watch_at_once() {
+fn a_refusal_breaks_the_watch_only_at_the_third_tick_in_a_row() {
     let rig = Rig::embedded();
     let scene = green(&rig);
     scene.arm_pr();
+    scene.github().checks = vec![check(1, 1, "build", "queued")];
+    for status in [404, 422] {
+        scene.github().fault = Some(Fault::Status(status, ""));
+        assert_eq!(scene.two_ticks(), ["armed", "armed"]);
+        scene.github().fault = None;
+        assert_eq!(scene.tick(), "armed");
+    }
     scene.github().token = "another".into();
+    assert_eq!(scene.two_ticks(), ["armed", "armed"]);
     assert_eq!(scene.tick(), "broken");
     assert_lacks(&scene.told("Bad credentials"), "passed");
 }
@@ -209,6 +217,76 @@ fn every_page_is_read_and_what_is_unchanged_costs_nothing() {
     assert_eq!(scene.github().answered, [304; 6]);
     scene.github().checks[149] = check(150, 1, "last", "failure");
     assert_eq!(scene.tick(), "failed");
+}
+
+#[test]
+#[ignore = "needs gh: run scripts/test"]
+fn green_has_the_message_only_if_something_ran_and_says_what_stands_in_the_way() {
+    let rig = Rig::embedded();
+    let scene = Scene::new(&rig);
+    let mut review = workflow(2, 2, "failure");
+    review["event"] = json!("dynamic");
+    scene.github().workflows = vec![workflow(1, 1, "skipped"), review];
+    scene.github().checks = vec![check(1, 1, "test", "skipped")];
+    scene.github().pull["draft"] = json!(true);
+    let options = format!("--when-pr {URL} -m MERGE --ignore 'e2e*'");
+    assert_eq!([scene.arm(&options), scene.tick()], ["armed", "met"]);
+    let told = scene.told("nothing ran on aaaaaaa");
+    assert_has(&told, "is a draft");
+    assert_lacks(&told, "MERGE");
+
+    scene.github().workflows[0] = workflow(1, 1, "in_progress");
+    scene.github().checks = vec![
+        check(1, 1, "test", "success"),
+        check(2, 1, "e2e (slow)", "queued"),
+    ];
+    scene.github().pull["draft"] = json!(false);
+    scene.github().pull["mergeable_state"] = json!("blocked");
+    assert_eq!([scene.arm(&options), scene.tick()], ["armed", "met"]);
+    let told = scene.told("MERGE");
+    assert_has(&told, "GitHub calls the merge blocked");
+    assert_has(&told, "run/2 (not counted: started by dynamic)");
+}
+
+#[test]
+#[ignore = "needs gh: run scripts/test"]
+fn a_run_that_waits_for_approval_is_told_once_and_the_watch_goes_on() {
+    for state in ["action_required", "waiting"] {
+        let rig = Rig::embedded();
+        let scene = green(&rig);
+        scene.github().workflows = vec![workflow(1, 1, state)];
+        assert_eq!(scene.arm(&format!("--when-pr {URL} -m MERGE")), "armed");
+        assert_lacks(&scene.told("waits for a person's approval"), "MERGE");
+        assert_eq!(scene.two_ticks(), ["armed", "armed"]);
+        assert_eq!(rig.unread(), "");
+        scene.github().workflows = vec![workflow(1, 1, "success")];
+        assert_eq!(scene.two_ticks(), ["armed", "met"]);
+    }
+}
+
+#[test]
+#[ignore = "needs gh: run scripts/test"]
+fn a_token_that_may_not_read_check_runs_is_enough() {
+    let rig = Rig::embedded();
+    let scene = green(&rig);
+    scene.github().forbids_check_runs = true;
+    scene.github().workflows = vec![workflow(1, 1, "success")];
+    assert_eq!([scene.arm_pr(), scene.tick()], ["armed", "met"]);
+    assert_has(&scene.told("1 check passed"), "may not read check runs");
+    assert_eq!(
+        scene
+            .github()
+            .answered
+            .iter()
+            .filter(|&&status| status == 403)
+            .count(),
+        1
+    );
+
+    scene.github().workflows = vec![workflow(1, 1, "in_progress")];
+    scene.github().checks = vec![check(1, 1, "build", "failure")];
+    assert_eq!(scene.arm_pr(), "failed");
+    scene.told("\"build: failure");
 }
 
 /// Moves a time that the watch remembers back by some minutes.

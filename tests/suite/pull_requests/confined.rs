@@ -73,3 +73,18 @@ fn neither_the_projects_programs_nor_its_git_settings_run_anything() {
     rig.try_sh(&format!("git -C project merge-base {head} HEAD"));
     assert!(rig.path("ran").exists(), "the settings prove nothing");
 }
+
+#[test]
+#[ignore = "needs gh: run scripts/test"]
+fn a_commit_is_looked_up_only_on_a_host_that_gh_knows() {
+    let rig = Rig::embedded();
+    let scene = Scene::new(&rig);
+    let mut client = client_in_clone(&scene);
+    rig.sh("git -C project remote set-url origin https://other.invalid/acme/app");
+    scene.github().checks = vec![check(1, 1, "tests", "failure")];
+    client.ok("watch_pr", json!({ "name": "w", "commit": "HEAD" }));
+    rig.await_state("w", "failed");
+    assert_lacks(&scene.github().asked.concat(), "other");
+    client.refused("watch_pr", json!({ "commit": "--git-dir" }), "is no commit");
+    client.refused("watch_pr", json!({ "commit": "HEAD", "pr": 12 }), "neither");
+}

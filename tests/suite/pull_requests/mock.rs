@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -31,6 +32,14 @@ pub struct Github {
     pub reviews: Vec<Value>,
     pub line_comments: Vec<Value>,
     pub comments: Vec<Value>,
+    pub reactions: Vec<Value>,
+    /// The log of every job: its start, and how often its end is repeated.
+    pub log: Option<(String, String, usize)>,
+    pub steps: Vec<Value>,
+    /// Like a fine-grained token, the login may not read check runs.
+    pub forbids_check_runs: bool,
+    /// The repository that pushes go to. Of its commits, those that it has are known.
+    pub remote: Option<PathBuf>,
     pub fault: Option<Fault>,
     pub token: String,
     /// The status of each reply so far.
@@ -61,6 +70,11 @@ pub fn serve(socket: &Path, token: &str) -> Arc<Mutex<Github>> {
                 let response = shared.lock().unwrap().respond(&request);
                 // gh may have been killed at the end of a test.
                 let _ = stream.write_all(response.as_bytes());
+                if request.target == "/blob" {
+                    let (start, end, count) = shared.lock().unwrap().log.clone().unwrap();
+                    let mut parts = std::iter::once(&start).chain(std::iter::repeat_n(&end, count));
+                    let _ = parts.try_for_each(|part| stream.write_all(part.as_bytes()));
+                }
             }
         }
     });
@@ -93,6 +107,10 @@ impl Github {
         let host = &request.headers["host"];
         self.asked
             .push(format!("{host}{} {}", request.target, request.body));
+        if request.target == "/blob" {
+            return "HTTP/1.1 200 Mock\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
+                .into();
+        }
         let login = request.headers.get("authorization");
         let has_login = login.is_some_and(|login| login.ends_with(&self.token));
         let (status, headers, body) = match self.fault {
@@ -112,6 +130,25 @@ impl Github {
         if request.target == "/graphql" {
             return (200, String::new(), self.graphql(&request.body).to_string());
         }
+        if request.target.ends_with("/logs") && self.log.is_some() {
+            return (
+                302,
+                "Location: http://blobs.localhost/blob\r\n".into(),
+                String::new(),
+            );
+        }
+        if let Some((commit, _)) = request.target.split_once("/check-runs") {
+            if self.forbids_check_runs {
+                return (
+                    403,
+                    String::new(),
+                    error("Resource not accessible by personal access token"),
+                );
+            }
+            if self.remote.is_some() && !self.remote_has(commit.rsplit('/').next().unwrap()) {
+                return (422, String::new(), error("No commit found for SHA"));
+            }
+        }
         let Some(body) = self.rest(&request.target) else {
             return (404, String::new(), error("Not Found"));
         };
@@ -124,6 +161,13 @@ impl Github {
             return (304, headers, String::new());
         }
         (200, headers, body)
+    }
+
+    fn remote_has(&self, revision: &str) -> bool {
+        let mut git = Command::new("git");
+        git.current_dir(self.remote.as_ref().unwrap())
+            .args(["cat-file", "-e", revision]);
+        git.output().unwrap().status.success()
     }
 
     fn rest(&self, target: &str) -> Option<Value> {
@@ -139,7 +183,22 @@ impl Github {
             json!(page.unwrap_or_default())
         };
         let head = self.pull["head"]["sha"].as_str().unwrap();
+        if path == "/user" {
+            return Some(json!({ "login": "me" }));
+        }
         let path = path.strip_prefix("/repos/acme/app/")?;
+        match path.split('/').collect::<Vec<_>>()[..] {
+            ["actions", "jobs", _] => return Some(json!({ "steps": self.steps })),
+            ["actions", "runs", run, "jobs"] => {
+                let mut jobs = self.checks.clone();
+                jobs.retain(|job| job["check_suite"]["id"] == run.parse::<u64>().unwrap());
+                return Some(json!({ "jobs": page(&jobs) }));
+            }
+            ["git", "ref", "tags", tag] if self.remote_has(tag) => {
+                return Some(json!({ "object": { "sha": head } }));
+            }
+            _ => {}
+        }
         Some(match path.replace(head, "HEAD").as_str() {
             "pulls/12" => self.pull.clone(),
             "git/ref/heads/topic" => json!({ "object": { "sha": self.branch_tip.as_ref()? } }),
@@ -154,6 +213,7 @@ impl Github {
             "pulls/12/reviews" => page(&self.reviews),
             "pulls/12/comments" => page(&self.line_comments),
             "issues/12/comments" => page(&self.comments),
+            "issues/12/reactions" => page(&self.reactions),
             _ => return None,
         })
     }
@@ -194,7 +254,7 @@ fn error(message: &str) -> String {
 
 /// `state` is a status of an unfinished run, or the conclusion of a finished one.
 fn with_state(mut run: Value, state: &str) -> Value {
-    if ["queued", "in_progress"].contains(&state) {
+    if ["queued", "in_progress", "waiting"].contains(&state) {
         run["status"] = json!(state);
     } else {
         run["status"] = json!("completed");
@@ -218,7 +278,9 @@ pub fn workflow(workflow: u64, suite: u64, state: &str) -> Value {
     let run = json!({
         "id": suite,
         "name": "CI",
-        "workflow_id": workflow,
+        "path": ".github/workflows/ci.yml",
+    "head_branch": "topic",
+    "workflow_id": workflow,
         "check_suite_id": suite,
         "event": "pull_request",
         "run_started_at": "2026-01-01T00:00:00Z",

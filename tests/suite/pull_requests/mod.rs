@@ -1,8 +1,10 @@
-//! `--when-pr` and `--when-review`, with the real `gh` against a mock of GitHub.
+//! `--when-pr`, `--when-ci` and `--when-review`, with the real `gh` against a mock of GitHub.
 
 mod arming;
 mod checks;
+mod commits;
 mod confined;
+mod logs;
 pub mod mock;
 mod reviews;
 pub mod scene;

@@ -61,3 +61,68 @@ fn a_watch_that_is_armed_again_does_not_tell_a_review_twice() {
     assert_eq!(scene.try_sh("agent-watch rearm w").code, Some(0));
     assert_eq!(scene.state_after(1), "armed");
 }
+
+fn by(login: &str, mut remark: serde_json::Value) -> serde_json::Value {
+    remark["user"] = json!({ "login": login });
+    remark
+}
+
+#[test]
+#[ignore = "needs gh: run scripts/test"]
+fn a_bots_comment_and_ones_own_come_without_the_message() {
+    let rig = Rig::embedded();
+    let scene = Scene::new(&rig);
+    scene.arm(&format!("--when-review {URL} -m ANSWER --not-by noisy"));
+    scene.github().comments = vec![
+        by("rabbit[bot]", comment(1, "NONE", "reviewing")),
+        by("Noisy", comment(2, "MEMBER", "+1")),
+    ];
+    assert_eq!(scene.two_ticks(), ["armed", "armed"]);
+    assert_lacks(&scene.told("1 new review or comment, 1 by a bot"), "ANSWER");
+
+    scene
+        .github()
+        .comments
+        .push(by("me", comment(3, "OWNER", "fixed")));
+    assert_eq!(scene.tick(), "met");
+    assert_lacks(
+        &scene.told("me commented (your own login): fixed"),
+        "ANSWER",
+    );
+}
+
+#[test]
+#[ignore = "needs gh: run scripts/test"]
+fn a_named_reviewer_is_quoted_and_its_thumbs_up_counts() {
+    let rig = Rig::embedded();
+    let scene = Scene::new(&rig);
+    scene.arm(&format!(
+        "--when-review {URL} -m ANSWER --by rabbit --by @me --repeat"
+    ));
+    let reaction = |id: u64, login, content| by(login, json!({ "id": id, "content": content }));
+    scene.github().reviews = vec![review(1, "APPROVED", "by another")];
+    scene.github().reactions = vec![
+        reaction(1, "rabbit[bot]", "eyes"),
+        reaction(2, "other", "+1"),
+    ];
+    scene.tick();
+    assert_eq!(rig.unread(), "");
+
+    scene
+        .github()
+        .reactions
+        .push(reaction(3, "rabbit[bot]", "+1"));
+    scene.github().comments = vec![
+        by("rabbit[bot]", comment(1, "NONE", "no issues")),
+        by("me", comment(2, "OWNER", "mine")),
+    ];
+    scene.tick();
+    let told = scene.told("ANSWER");
+    for words in [
+        "gave a thumbs-up",
+        "commented: no issues",
+        "commented: mine",
+    ] {
+        assert_has(&told, words);
+    }
+}

@@ -1,0 +1,74 @@
+//! Reads the checks of a commit, and what Actions knows of a job.
+
+use std::time::Duration;
+
+use super::api::Api;
+use super::replies::{CheckRuns, Job, JobStep, Jobs, Statuses, WorkflowRuns};
+use crate::domain::checks::ci::{CheckRun, Ci};
+use crate::domain::checks::github::Trouble;
+
+/// The checks of a fork's pull request are in the repository that it is to be merged into.
+pub fn read(api: &mut Api, commit: &str, lacks_check_runs: bool) -> Result<Ci, Trouble> {
+    let mut ci = Ci {
+        lacks_other_apps: lacks_check_runs,
+        ..Ci::default()
+    };
+    let mut has_actions = false;
+    if !lacks_check_runs {
+        match api.list(
+            &format!("commits/{commit}/check-runs"),
+            |page: CheckRuns| page.check_runs,
+        ) {
+            Ok(checks) => {
+                has_actions = checks.iter().any(|check| check.is_of_actions());
+                ci.checks = checks.into_iter().map(Into::into).collect();
+            }
+            // No fine-grained token may read them.
+            Err(Trouble::Lasting(text)) if text.starts_with("HTTP 403") => {
+                ci.lacks_other_apps = true
+            }
+            Err(trouble) => return Err(trouble),
+        }
+    }
+    let statuses = api.list(&format!("commits/{commit}/status"), |page: Statuses| {
+        page.statuses
+    })?;
+    ci.statuses = statuses.into_iter().map(Into::into).collect();
+
+    // These are read last, so that the workflow of each check above is among them.
+    let path = format!("actions/runs?head_sha={commit}");
+    match api.list(&path, |page: WorkflowRuns| page.workflow_runs) {
+        Ok(runs) => ci.workflows = runs.into_iter().map(Into::into).collect(),
+        // A server without Actions has no such path.
+        Err(Trouble::NotFound(_)) if !has_actions && !api.has_had(&path) => {}
+        Err(trouble) => return Err(trouble),
+    }
+    if ci.lacks_other_apps {
+        for run in &ci.workflows {
+            for job in api.list(&format!("actions/runs/{}/jobs", run.id), |page: Jobs| {
+                page.jobs
+            })? {
+                ci.checks.push(CheckRun {
+                    suite: run.suite,
+                    ..job.into()
+                });
+            }
+        }
+    }
+    Ok(ci)
+}
+
+pub fn failed_step(api: &mut Api, job: u64) -> Result<Option<JobStep>, Trouble> {
+    let job: Job = api.get(&format!("actions/jobs/{job}"))?;
+    Ok(job.steps.into_iter().find(JobStep::has_failed))
+}
+
+/// A job's log can be read while the rest of its run goes on.
+pub fn download_log(
+    api: &mut Api,
+    job: u64,
+    limit: Duration,
+    take: &mut dyn FnMut(&[u8]) -> bool,
+) -> Result<(), Trouble> {
+    api.download(&format!("actions/jobs/{job}/logs"), limit, take)
+}
