@@ -1,5 +1,6 @@
 """Rows in which the agent arms its own watch, as it does in real work."""
 
+import json
 import time
 from functools import partial
 from pathlib import Path
@@ -58,6 +59,42 @@ def job(seat: Seat, _count: int) -> Results:
     [wake] = until("the job's wake", lambda: seat.model.told(f"[watch:{name}] job failed"))
     check(seat.model.told("no-such-file: No such file") == [wake], "the wake does not quote the error")
     seat.settle()
+    yield None
+
+
+def short_wait(seat: Seat, _count: int) -> Results:
+    """The tool's result has the news, so no wake may follow."""
+    for seconds in (0, 4):
+        name = seat.rig.unique("job")
+        news = f"[watch:{name}] job failed"
+        seat.run_tool(f"agent-watch run --wait --name {name} 'sleep {seconds}; exit 3'")
+        check(news in str(seat.model.requests()[-1].tool_result), "the tool's result lacks the news")
+        throughout(3, partial(is_untold, seat, news), "a wake followed the tool's result")
+        yield None
+
+
+def is_untold(seat: Seat, text: str) -> bool:
+    return not seat.model.told(text)
+
+
+def outlasting_wait(seat: Seat, _count: int) -> Results:
+    """The tool call returns and the turn ends, while `run --wait` goes on."""
+    name = seat.rig.unique("job")
+    command = f"agent-watch run --wait --name {name} 'until test -e {name}; do sleep 1; done; exit 3'"
+    if seat.kind.name == "codex":
+        seat.run_tool(command, 45)
+    else:
+        # Claude Code moves a command to the background at its timeout, and tells the model of its exit.
+        seat.say(f"MOCK_TOOL{{Bash {json.dumps({'command': command, 'timeout': 3000})}}}")
+        until("the tool's result", lambda: seat.model.requests()[-1].tool_result)
+        seat.settle()
+    before = len(seat.model.requests())
+    (seat.rig.project / name).touch()
+    until("a turn for the job's end", lambda: len(seat.model.requests()) > before)
+    seat.settle()
+    throughout(3, lambda: len(seat.model.requests()) == before + 1, "the job's end started a second turn")
+    news = f"[watch:{name}] job failed" if seat.kind.name == "codex" else "exit code 3"
+    check(len(seat.model.told(news)) == 1, f"{news!r} came {len(seat.model.told(news))} times")
     yield None
 
 

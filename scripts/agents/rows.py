@@ -68,6 +68,8 @@ ROWS = [
     Row("hidden-tab", own_watches.hidden_tab, "hooks outside", agents="opencode"),
     Row("slow-extension", own_watches.slow_extension, "hooks outside", agents="pi"),
     Row("job", own_watches.job, "plain hooks"),
+    Row("short-wait", own_watches.short_wait, "plain hooks outside daemon", agents="claude codex"),
+    Row("outlasting-wait", own_watches.outlasting_wait, "plain hooks outside daemon", agents="claude codex"),
     Row("message", own_watches.message, "hooks daemon"),
     Row("other-stop", own_watches.stopped_by_another, "plain hooks daemon"),
     Row("restart", returns.restart, "plain hooks daemon"),

@@ -87,14 +87,15 @@ class Seat:
 
         until("the agent to be idle", is_still, 60)
 
-    def run_tool(self, command: str) -> None:
+    def run_tool(self, command: str, seconds: float = 30) -> None:
         """Has the agent run a command in a turn of its own. Codex needs approval to leave its sandbox."""
         asks = self.kind.name == "codex"
         asked = self.say(f"MOCK_{'ASK' if asks else 'RUN'}{{{command}}}")
         if asks and self.kind.permission:
             self.await_screen(self.kind.permission)
             self.press("Enter")
-        until("the tool's result", lambda: any(r.tool_result and r.time > asked.time for r in self.model.requests()))
+        requests = self.model.requests
+        until("the tool's result", lambda: any(r.tool_result and r.time > asked.time for r in requests()), seconds)
         self.settle()
 
     def arm(self, notice: Notice, when_path: Path = Path("/")) -> Notice:
