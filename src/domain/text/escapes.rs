@@ -6,6 +6,8 @@ use memchr::{memchr, memchr2};
 use vte::{Params, Parser, Perform};
 
 pub const ESCAPE: u8 = 0x1b;
+/// The mode in which a terminal shows what follows only once it is whole.
+const SYNCHRONIZED_OUTPUT: u16 = 2026;
 
 /// The text without its escape sequences. A move of the cursor between two words becomes a blank.
 ///
@@ -37,6 +39,7 @@ pub struct PlainText {
     pub text: String,
     /// How many rows the cursor has gone up.
     pub rows_up: usize,
+    pub has_begun_frame: bool,
 
     /// The cursor has moved since the last character.
     has_moved: bool,
@@ -62,6 +65,9 @@ impl Perform for PlainText {
     fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], _: bool, action: char) {
         if matches!(action, 'A' | 'F') {
             self.rows_up += usize::from(params.iter().next().map_or(1, |count| count[0].max(1)));
+        }
+        if action == 'h' && intermediates == b"?" {
+            self.has_begun_frame |= params.iter().any(|mode| mode == [SYNCHRONIZED_OUTPUT]);
         }
         // These move forward, up, down, by tabs, or to a given place.
         if intermediates.is_empty() && "CaABEFeIGH`df".contains(action) {

@@ -14,8 +14,8 @@ const FRAME_TIME: Duration = Duration::from_secs(2);
 const MAX_HELD_LINES: usize = 100;
 const MAX_HELD_BYTES: usize = 128 << 10;
 
-/// A line that a CR ends gets a line feed in its place. Once a program has drawn over its own lines,
-/// the last ones are held back for a moment, and are dropped if it does so again.
+/// A line that a CR ends gets a line feed in its place. Once a program has begun a frame or drawn
+/// over its own lines, the last ones are held back for a moment, and are dropped if it draws over them.
 #[derive(Default)]
 pub struct PlainStream {
     /// There is a parser from a line's first escape to its end.
@@ -82,6 +82,7 @@ impl PlainStream {
         };
         let mut parsed = PlainText::default();
         parser.advance(&mut parsed, text);
+        self.redraws |= parsed.has_begun_frame;
         if parsed.rows_up > 0 {
             self.redraws = true;
             self.has_text_in_line = false;

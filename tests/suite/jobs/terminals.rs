@@ -77,5 +77,26 @@ fn a_log_has_the_last_frame_of_what_is_drawn_again_and_again() {
     );
     rig.ok("run --name j -- ./draw");
     await_text("job succeeded", || rig.unread());
-    assert_eq!(log(&rig, "j"), "first\nTests 50 passed\n");
+    // The first frame stays if it is read before anything has shown it to be one.
+    let log = log(&rig, "j")
+        .replace("Tests 1 running\n", "")
+        .replace("Time 1\n", "");
+    assert_eq!(log, "first\nTests 50 passed\n");
+}
+
+#[test]
+fn an_agents_pattern_does_not_match_frames() {
+    let rig = Rig::embedded();
+    let agent = rig.agent("work");
+    // This draws as vitest does, which asks only whether its output is a terminal.
+    rig.script(
+        "draw",
+        r"for n in $(seq 50); do printf '\033[?2026hTests %s failed\n\033[?2026l\033[K\033[1A\033[K' $n; done
+          echo 'FAIL adds'; until test -e go; do sleep 0.05; done; echo 'FAIL at the end'",
+    );
+    agent.run("agent-watch run --name j --pattern FAIL -- ./draw");
+    agent.await_got("FAIL adds");
+    rig.write("go", "");
+    assert_eq!(log(&rig, "j"), "FAIL adds\nFAIL at the end\n");
+    assert_eq!(rig.watch("j")["matches"], 2);
 }

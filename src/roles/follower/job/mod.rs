@@ -24,6 +24,7 @@ use crate::domain::job::question::{shown, waits_for_input};
 use crate::domain::job::ready::ReadySearch;
 use crate::domain::lines::collector::Collector;
 use crate::domain::lines::framer::Framer;
+use crate::domain::lines::source::Terminal;
 use crate::domain::notice::content::{Content, Wishes};
 use crate::domain::text::one_line;
 use crate::domain::time::{AwakeTime, SECOND};
@@ -123,9 +124,17 @@ impl JobFeed {
     }
 
     fn end_job(&mut self) -> Option<String> {
-        let remark = self.runner.end(&mut |block| self.record.add(block));
+        let remark = self.runner.end(&mut |block| {
+            self.record.add(block);
+        });
         self.record.flush();
         remark
+    }
+
+    /// Some programs draw frames on any terminal, and a pattern would match each one anew. Their lines
+    /// come a moment later this way, so the line of `--ready` is looked for as it is printed.
+    fn searches_log(&self) -> bool {
+        self.job.terminal == Terminal::ForOutput && self.job.ready.is_none()
     }
 
     fn look_for_readiness(&mut self) {
@@ -171,12 +180,17 @@ impl Feed for JobFeed {
     }
 
     fn read(&mut self, collector: &mut Collector) -> io::Result<bool> {
+        let searches_log = self.searches_log();
         let block = self.runner.read();
-        self.record.add(block);
-        if block.is_empty() {
-            return Ok(false);
+        let logged = self.record.add(block);
+        let searched = if searches_log { &logged } else { block };
+        if !searched.is_empty() {
+            self.framer
+                .feed(searched, &mut self.ready.before(collector));
         }
-        self.framer.feed(block, &mut self.ready.before(collector));
+        if block.is_empty() {
+            return Ok(!searched.is_empty());
+        }
         self.last_output_at = clock::awake();
         if let Some(due) = &mut self.question_due {
             *due = self.last_output_at + QUESTION_PAUSE;
@@ -194,6 +208,9 @@ impl Feed for JobFeed {
             if !matches!(self.read(collector), Ok(true)) {
                 break;
             }
+        }
+        if self.searches_log() {
+            self.framer.feed(&self.record.flush(), collector);
         }
         self.framer.finish(&mut self.ready.before(collector));
     }

@@ -27,14 +27,18 @@ impl Record {
     }
 
     /// An empty block lets the lines through that were held back, and have had their time.
-    pub fn add(&mut self, block: &[u8]) {
+    /// Returns what the log has gained.
+    pub fn add(&mut self, block: &[u8]) -> Vec<u8> {
         let plain = self.stream.clean(block, clock::awake());
         self.add_plain(&plain);
+        plain
     }
 
-    pub fn flush(&mut self) {
+    /// Returns what the log has gained.
+    pub fn flush(&mut self) -> Vec<u8> {
         let plain = self.stream.finish();
         self.add_plain(&plain);
+        plain
     }
 
     /// The output so far, as far as it is kept.
