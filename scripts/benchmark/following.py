@@ -83,11 +83,16 @@ def job_output() -> Iterator[Figure]:
     log = Path("output.log")
     write_log(log, 10)
     os.truncate(log, 200 * 10**6)
-    size = log.stat().st_size / 1000
-    commands = [f"agent-watch run --wait --name job -- cat {log}", f"script -qec 'cat {log}' typescript"]
-    ours, script = medians(commands, 5)
-    peer = ("`script -qec`", size / script)
-    yield Figure("a job's output", size / ours, "MB/s", peer, at_least=limits.JOB_OUTPUT_RATIO)
+    for name, copies, rounds in [("a job's output, 200 MB", 1, 5), ("the same, 2 GB", 10, 1)]:
+        size, cat = copies * log.stat().st_size / 1000, "cat" + f" {log}" * copies
+        # The job's parent is its follower, whose peak can only be read while that lives.
+        job = f"{cat}; cat /proc/$PPID/status > follower"
+        commands = [f"agent-watch run --wait --name job '{job}'", f"script -qec '{cat}' typescript"]
+        ours, script = medians(commands, rounds)
+        peer = ("`script -qec`", size / script)
+        yield Figure(name, size / ours, "MB/s", peer, at_least=limits.JOB_OUTPUT_RATIO)
+        peak = field(Path("follower"), "VmHWM")
+        yield Figure("its peak memory", peak * 1.024 / 1000, "MB", at_most=limits.BUSY_FOLLOWER_MB)
     run("agent-watch run --name endless -- yes")
     time.sleep(5)
     peak = max(field(follower / "status", "VmHWM") for follower in workers("follow"))
