@@ -10,7 +10,7 @@ use crate::agents::profile::catalog::Profiles;
 use crate::agents::routes::way::Routes;
 use crate::domain::digest::Digest;
 use crate::domain::name::Name;
-use crate::domain::seat::{Address, SchedulerKind};
+use crate::domain::seat::{Address, Environment, SchedulerKind, Seat};
 use crate::domain::settings::{SchedulerChoice, Settings};
 use crate::domain::site::Site;
 use crate::domain::text::words::parse_word;
@@ -181,11 +181,21 @@ impl Context {
             .filter(|watch| watch.spec.kind() == Kind::Job)
     }
 
+    /// An address for notices that the seat has not asked for.
+    pub fn address_of(&self, seat: Seat, env: Environment) -> Result<Address> {
+        Ok(Address {
+            scheduler: self.chosen_scheduler()?,
+            site: Some(self.site()),
+            ..Address::of_seat(seat, env)
+        })
+    }
+
     pub fn routes(&self) -> Routes<'_> {
         Routes {
             profiles: &self.profiles,
             paths: &self.paths,
             store: &self.store,
+            holds_at_limits: self.settings.continuing.is_on,
         }
     }
 

@@ -4,6 +4,7 @@
 //! It may run in a process that lives on, so it prints nothing and ends no child that it did not
 //! start.
 
+pub mod alerts;
 pub mod arm;
 pub mod confined;
 pub mod doctor;

@@ -5,6 +5,7 @@ use chrono::{DateTime, Local};
 use crate::app::lifecycle::stop::Stopped;
 use crate::app::report::attention::{Concern, Trouble};
 use crate::app::report::list::WatchReport;
+use crate::app::report::seats::SeatReport;
 use crate::domain::text::{clip, counted, one_line};
 use crate::domain::time::{DAY, WallTime, format_duration};
 use crate::domain::watch::{Kind, Watch};
@@ -158,4 +159,18 @@ pub fn stopped(stopped: &Stopped) -> String {
 
 pub fn cleared(count: u64) -> String {
     format!("cleared {}", counted(count, "watch", "watches"))
+}
+
+pub const SEAT_HEADER: [&str; 6] = ["SEAT", "AGENT", "STATE", "SINCE", "FOLDER", "WATCHES"];
+
+pub fn seat(report: &SeatReport) -> [String; 6] {
+    let watches: Vec<&str> = report.watches.iter().map(|name| name.as_str()).collect();
+    [
+        report.address.seat.to_string(),
+        report.agent.clone(),
+        report.activity.to_string(),
+        short_time(report.since),
+        one_line(&report.folder.clone().unwrap_or_default().to_string_lossy()),
+        watches.join(" "),
+    ]
 }

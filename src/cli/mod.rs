@@ -21,7 +21,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::commands::{
     add, chips, clear, doctor, hook, inbox, lines, list, log, manual, mcp, meta, poke, rearm,
-    resume, run, send, setup, start, status, stop, wait,
+    resume, run, seats, send, setup, start, status, stop, wait,
 };
 use crate::app::{Context, Error, Result};
 use crate::roles;
@@ -62,6 +62,7 @@ enum Command {
     List(list::List),
     #[command(visible_alias = "show")]
     Status(status::Status),
+    Seats(seats::Seats),
     Log(log::Log),
     /// Show the kept matches of a line watch, oldest first
     #[command(after_help = "Example:\n  agent-watch matches server-log -n 10")]
@@ -141,6 +142,7 @@ fn run(command: Option<Command>) -> Result<ExitCode> {
         Command::Send(command) => command.run(),
         Command::List(command) => command.run(&open_context()?),
         Command::Status(command) => command.run(&open_context()?),
+        Command::Seats(command) => command.run(&open_context()?),
         Command::Log(command) => command.run(&open_context()?),
         Command::Matches(command) => command.run(&open_context()?, LineKind::Matches),
         Command::Logs(command) => command.run(&open_context()?),

@@ -26,6 +26,8 @@ pub enum LogEvent {
     Undelivered(Setback),
     /// This has the words for the route that the notice took.
     Delivered(String),
+    /// The turn that a wake began has died of this.
+    TurnFailed(String),
     /// All that is routine, such as a pending tick or a receipt.
     Remark(String),
 }
@@ -37,6 +39,8 @@ pub enum NoticeKind {
     /// It says that nothing is watching, which a `resume` makes untrue.
     Stale,
     JobReady,
+    /// It asks an agent to go on, which is wrong once anything else has.
+    GoOn,
 }
 
 /// Why a notice is in the inbox.
@@ -97,6 +101,7 @@ impl fmt::Display for LogEvent {
         match self {
             Self::Armed(summary) => write!(f, "armed: {summary}"),
             Self::Rearmed(summary) => write!(f, "rearmed: {summary}"),
+            Self::TurnFailed(cause) => write!(f, "turn failed: {cause}"),
             Self::Resumed => write!(f, "resumed"),
             Self::Moved { cause, seat } => write!(f, "{cause}; the seat is now {seat}"),
             Self::Retracted(count) => write!(f, "retracted: {count} undelivered"),

@@ -1,5 +1,7 @@
 //! The rules. Nothing here does I/O or reads a clock.
 
+pub mod activity;
+pub mod alerts;
 pub mod cause;
 pub mod checks;
 pub mod digest;
@@ -21,4 +23,5 @@ pub mod steps;
 pub mod testing;
 pub mod text;
 pub mod time;
+pub mod turn;
 pub mod watch;

@@ -8,10 +8,12 @@ use toml::{Table, Value};
 
 use super::lines::source::LineLimits;
 use super::text::words::parse_word;
+use super::time::parse_duration;
+use super::turn::Continuing;
 
 const KEYS: &str = "enabled, wakeOnMatch, notify, showStatus, pollMs, wakeCooldownSeconds, \
     maxMatches, maxLogLines, matchLines, matchChars, maxWatchers, maxConditions, maxRecords, \
-    maxJobLogMb, scheduler, sender, profiles";
+    maxJobLogMb, scheduler, sender, continueFailedTurns, continueAnyTurn, alert, alertAfter, profiles";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -35,6 +37,10 @@ pub struct Settings {
     pub max_job_log_bytes: u64,
     pub scheduler: SchedulerChoice,
     pub sender: Option<String>,
+    pub continuing: Continuing,
+    /// A shell command, which may hold a token.
+    pub alert: Option<String>,
+    pub alert_after: Duration,
     /// The user's agent profiles, which `agents` reads.
     pub profiles: Table,
     /// What is wrong with the file. A faulty key keeps its default, and the others still count.
@@ -62,6 +68,12 @@ impl Default for Settings {
             max_job_log_bytes: 64 << 20,
             scheduler: SchedulerChoice::Auto,
             sender: None,
+            continuing: Continuing {
+                is_on: true,
+                any_turn: false,
+            },
+            alert: None,
+            alert_after: Duration::from_mins(10),
             profiles: Table::new(),
             faults: Vec::new(),
         }
@@ -72,7 +84,7 @@ impl Settings {
     pub fn parse(text: &str) -> Self {
         let table = match text.parse::<Table>() {
             Ok(table) => table,
-            Err(error) => return Self::faulty(error.to_string().trim_end()),
+            Err(error) => return Self::faulty(&describe_syntax_error(text, &error)),
         };
         let mut settings = Self::default();
         for (key, value) in table {
@@ -115,6 +127,12 @@ impl Settings {
             "maxJobLogMb" => self.max_job_log_bytes = (number(&value, 1..=10_000)? as u64) << 20,
             "scheduler" => self.scheduler = parse_word(string(&value)?)?,
             "sender" => self.sender = Some(string(&value)?.into()),
+            "continueFailedTurns" => self.continuing.is_on = flag(&value)?,
+            "continueAnyTurn" => self.continuing.any_turn = flag(&value)?,
+            "alert" => {
+                self.alert = Some(string(&value)?.to_owned()).filter(|text| !text.trim().is_empty())
+            }
+            "alertAfter" => self.alert_after = duration(&value)?,
             "profiles" => self.profiles = value.as_table().ok_or("must be a table")?.clone(),
             _ => return Err(format!("unknown key; the keys are {KEYS}")),
         }
@@ -139,6 +157,22 @@ fn number(value: &Value, range: RangeInclusive<usize>) -> Result<usize, String> 
             range.end()
         )),
     }
+}
+
+fn duration(value: &Value) -> Result<Duration, String> {
+    match value.as_integer() {
+        Some(seconds) => parse_duration(&seconds.to_string()),
+        None => parse_duration(string(value)?),
+    }
+}
+
+/// The usual words quote the faulty line, which may have the token of an alert.
+fn describe_syntax_error(text: &str, error: &toml::de::Error) -> String {
+    let Some(span) = error.span().filter(|_| text.contains("alert")) else {
+        return error.to_string().trim_end().into();
+    };
+    let line = text[..span.start].matches('\n').count() + 1;
+    format!("TOML parse error at line {line}: {}", error.message())
 }
 
 #[cfg(test)]

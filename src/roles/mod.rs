@@ -5,6 +5,7 @@
 
 pub mod acknowledgement;
 mod courier;
+mod escort;
 mod follower;
 mod retry;
 pub mod start;

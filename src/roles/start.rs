@@ -1,17 +1,22 @@
 //! Where a process begins that a scheduler has started as `agent-watch _run ROLE`.
 
-use super::{courier, follower, supervisor, tick};
+use super::{courier, escort, follower, supervisor, tick};
 use crate::app::arm::resume;
+use crate::app::lifecycle;
 use crate::app::lifecycle::sweep::{self, Mode};
 use crate::app::outbox::couriers;
-use crate::app::{Context, Error, Result};
+use crate::app::report::seats;
+use crate::app::{Context, Error, Result, alerts};
 use crate::domain::seat::SchedulerKind;
 use crate::domain::text::words::parse_word;
+use crate::domain::time::SECOND;
+use crate::sys::embedded;
 use crate::sys::embedded::spawn::prepare_process;
 use crate::sys::os::variables::variable;
 use crate::sys::role::Role;
 use crate::sys::scheduler::{SCHEDULER_VARIABLE, SEAT_VARIABLE, WatchRef, role_variable};
 use crate::sys::state::error_log;
+use crate::sys::state::lock::Lock;
 use crate::sys::state::paths::Paths;
 use crate::sys::systemd::meta;
 
@@ -43,6 +48,9 @@ fn run_role(role: Role) -> Result<()> {
             courier::outlast_senders()
         }
         Role::Sweep => sweep_for_meta_watch(&Context::open()?),
+        Role::Escort => escort::run(&Context::open()?, &role_variable::<String>(SEAT_VARIABLE)?),
+        Role::Alert => alert(Context::open()?),
+        Role::Meta => Ok(embedded::meta::run(&Paths::find()?)?),
     }
 }
 
@@ -58,8 +66,22 @@ fn sweep_for_meta_watch(ctx: &Context) -> Result<()> {
     if variable(meta::RESUME_VARIABLE).is_some() {
         ctx.record_failure("resuming", resume::resume_after_reboot(ctx));
     }
-    match sweep::sweep(ctx, Mode::Mend)?.trouble {
+    let swept = sweep::sweep(ctx, Mode::Mend);
+    ctx.record_failure("starting an alert", lifecycle::meta::start_alerts(ctx));
+    // The alerts look at the seats too. With neither setting, nobody needs to.
+    if ctx.settings.continuing.any_turn && ctx.settings.alert.is_none() {
+        ctx.record_failure("looking at the seats", seats::survey(ctx, Mode::Mend));
+    }
+    match swept?.trouble {
         Some(trouble) => Err(trouble),
         None => Ok(meta::record_heartbeat(&ctx.paths)?),
+    }
+}
+
+fn alert(mut ctx: Context) -> Result<()> {
+    ctx.paths.make_state_folder()?;
+    match Lock::of_role(&ctx.paths, Role::Alert).take_within(SECOND)? {
+        Some(_lock) => alerts::send_due(&ctx),
+        None => Ok(()),
     }
 }

@@ -8,6 +8,7 @@ use super::acknowledgement::Answer;
 use super::retry::retry;
 use crate::agents::identify::caller::Caller;
 use crate::agents::identify::process::Agent;
+use crate::agents::identify::sighting::Sighting;
 use crate::agents::profile::dialect::HookInput;
 use crate::agents::routes::quick_wakes::QuickWakes;
 use crate::app::outbox::claim::{self, Claim};
@@ -146,6 +147,14 @@ impl Waiter<'_> {
     fn try_to_wake(&mut self, news: &[Notice]) -> Result<Option<Answer>> {
         if !self.follows_turn && self.caller.agent.as_ref().is_some_and(Agent::is_busy) {
             self.idle_since = None;
+            return Ok(None);
+        }
+        if self
+            .ctx
+            .routes()
+            .limit_of(|| Sighting::of(&news[0].address, &self.ctx.profiles))
+            .is_some()
+        {
             return Ok(None);
         }
         let now = clock::awake();

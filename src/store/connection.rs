@@ -14,9 +14,13 @@ use crate::sys::os::lock_holder::LockHolder;
 
 /// Step N takes a store from format N to format N + 1.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
-/// Columns that were added within a format, each with its table. An earlier release, whose followers
-/// and MCP servers run on after an upgrade, can do without them, but would refuse a newer format.
-const ADDED_COLUMNS: [(&str, &str); 1] = [("log", "event")];
+/// What was added within a format: a table, one of its columns, and the statement that makes that.
+/// An earlier release, whose followers and MCP servers run on after an upgrade, can do without
+/// them, but would refuse a newer format.
+const ADDITIONS: [(&str, &str, &str); 2] = [
+    ("log", "event", "ALTER TABLE log ADD COLUMN event TEXT"),
+    ("turns", "seat", include_str!("turns.sql")),
+];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// A process that opens the store alone reads the whole write-ahead log first, so it is kept short.
 const MAX_WAL_BYTES: u64 = 256 * 1024;
@@ -89,7 +93,7 @@ impl Store {
                 format,
             });
         }
-        if format < MIGRATIONS.len() || !store.missing_columns()?.is_empty() {
+        if format < MIGRATIONS.len() || !store.missing_additions()?.is_empty() {
             store.migrate()?;
         }
         store.run_batch("PRAGMA synchronous = NORMAL")?;
@@ -180,11 +184,11 @@ impl Store {
         self.number("PRAGMA user_version", [])
     }
 
-    fn missing_columns(&self) -> Result<Vec<(&'static str, &'static str)>> {
+    fn missing_additions(&self) -> Result<Vec<&'static str>> {
         let mut missing = Vec::new();
-        for (table, column) in ADDED_COLUMNS {
+        for (table, column, statement) in ADDITIONS {
             if !self.checked(self.db.column_exists(None, table, column))? {
-                missing.push((table, column));
+                missing.push(statement);
             }
         }
         Ok(missing)
@@ -196,8 +200,8 @@ impl Store {
             for step in MIGRATIONS.iter().skip(tx.format()?) {
                 tx.run_batch(step)?;
             }
-            for (table, column) in tx.missing_columns()? {
-                tx.run_batch(&format!("ALTER TABLE {table} ADD COLUMN {column} TEXT"))?;
+            for statement in tx.missing_additions()? {
+                tx.run_batch(statement)?;
             }
             tx.run_batch(&format!("PRAGMA user_version = {}", MIGRATIONS.len()))
         })

@@ -11,12 +11,14 @@ mod log;
 mod near;
 mod notices;
 mod rows;
+mod turns;
 mod watches;
 
 pub use connection::{Store, Transaction};
 pub use error::{Error, UnreadableRow};
 pub use lines::{Line, LineKind};
 pub use log::LogEntry;
+pub use turns::FollowedTurn;
 pub use watches::check_storable;
 
 #[cfg(test)]

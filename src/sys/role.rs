@@ -18,6 +18,11 @@ pub enum Role {
     Courier,
     Supervise,
     Sweep,
+    /// It follows a wake's turn to its end.
+    Escort,
+    Alert,
+    /// It starts the sweeps where no timer does.
+    Meta,
 }
 
 impl Role {
@@ -27,6 +32,11 @@ impl Role {
             Some(_) => Self::Tick,
             None => Self::Follow,
         }
+    }
+
+    /// Whether this process is one of ours in the background.
+    pub fn is_own_process() -> bool {
+        std::env::args_os().nth(1).is_some_and(|word| word == RUN)
     }
 
     /// The whole command line.
@@ -39,7 +49,14 @@ impl Role {
 
     /// Whether this is the command line of a process that must outlive the one that started it.
     pub fn is_detached_on_purpose(command_line: &[String]) -> bool {
-        command_line == Self::Courier.command_line()
-            || command_line == Self::Supervise.command_line()
+        [
+            Self::Courier,
+            Self::Supervise,
+            Self::Escort,
+            Self::Alert,
+            Self::Meta,
+        ]
+        .iter()
+        .any(|role| command_line == role.command_line())
     }
 }

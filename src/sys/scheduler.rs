@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::os::variables::variable;
-use super::role::RUN;
+use super::role::{RUN, Role};
 use super::state::paths::Paths;
 use crate::domain::name::{Name, WatchId};
 use crate::domain::seat::SchedulerKind;
@@ -38,7 +38,8 @@ pub trait Scheduler {
     fn remove(&self, watch: &WatchRef) -> Result<()>;
     /// Finds out which of these watches it still runs.
     fn running(&self, watches: &[&Watch]) -> Result<HashSet<WatchId>>;
-    fn start_courier(&self, seat_key: &str) -> Result<()>;
+    /// Starts a role that belongs to no watch, but to a seat or to all of them.
+    fn start_for_seat(&self, role: Role, seat_key: &str) -> Result<()>;
 }
 
 /// All that a scheduler knows of one arming of a watch.

@@ -24,6 +24,7 @@ mod layout;
 mod lifecycle;
 mod lines;
 mod mcp;
+mod night;
 mod outbox;
 mod pull_requests;
 mod readers;

@@ -2,6 +2,7 @@
 //!
 //! Such a command has the daemon's ancestors and variables, which may name another agent's pane.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -158,19 +159,35 @@ fn as_candidate(client: &Agent, title: Option<&str>, env: &Environment) -> Optio
 }
 
 fn title_of(server: &Agent, daemon: &Daemon, conversation: &str) -> Option<String> {
+    titles(server, daemon).remove(conversation)
+}
+
+/// The conversations that have the title of a terminal program's pane.
+pub fn conversations_titled_as(client: &Agent, pane: &PaneInfo) -> Vec<String> {
+    let mut titles = client
+        .profile
+        .daemon
+        .as_ref()
+        .map(|daemon| titles(client, daemon))
+        .unwrap_or_default();
+    titles.retain(|_, title| has_title(pane, title));
+    titles.into_keys().collect()
+}
+
+fn titles(agent: &Agent, daemon: &Daemon) -> HashMap<String, String> {
     #[derive(Deserialize)]
     struct Entry {
         id: String,
         thread_name: String,
     }
-    let titles = std::fs::read_to_string(server.folder()?.join(&daemon.titles_file)).ok()?;
-    // A conversation that was renamed has a later entry.
-    for line in titles.lines().rev() {
-        if let Ok(entry) = serde_json::from_str::<Entry>(line)
-            && entry.id == conversation
-        {
-            return Some(entry.thread_name);
-        }
-    }
-    None
+
+    let text = agent
+        .folder()
+        .and_then(|folder| std::fs::read_to_string(folder.join(&daemon.titles_file)).ok());
+    // A conversation that was renamed has a later entry, which wins.
+    let text = text.unwrap_or_default();
+    let entries = text
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Entry>(line).ok());
+    entries.map(|entry| (entry.id, entry.thread_name)).collect()
 }

@@ -40,7 +40,7 @@ fn as_holder(
 }
 
 /// The ids that its status file names, or else those of the files that it holds open.
-fn open_conversations(agent: &Agent) -> Vec<String> {
+pub fn open_conversations(agent: &Agent) -> Vec<String> {
     if agent.profile.status_conversation_key.is_some() {
         return Vec::from_iter(agent.conversation_id());
     }

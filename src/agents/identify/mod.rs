@@ -10,5 +10,6 @@ pub mod process;
 pub mod relay;
 pub mod sandbox;
 pub mod service;
+pub mod sighting;
 pub mod snapshot;
 pub mod transcript;

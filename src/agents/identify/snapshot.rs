@@ -3,7 +3,7 @@
 use super::occupant::Occupant;
 use crate::agents::profile::catalog::Profiles;
 use crate::agents::profile::rules::PromptState;
-use crate::domain::seat::Address;
+use crate::domain::seat::{Address, PaneId};
 use crate::sys::tmux::client::{self, Tmux};
 use crate::sys::tmux::pane::PaneInfo;
 
@@ -24,16 +24,30 @@ impl<'a> PaneSnapshot<'a> {
         };
         let (pane, capture) = tmux.capture(&pane.id)?;
         let occupant = Occupant::of(&pane, profiles);
+        Ok(Some(Self::new(tmux, pane, capture, occupant)))
+    }
+
+    /// For a pane whose occupant has just been found.
+    pub fn of_occupant(
+        tmux: Tmux<'a>,
+        pane: &PaneId,
+        occupant: Occupant,
+    ) -> Result<Self, client::Error> {
+        let (pane, capture) = tmux.capture(pane)?;
+        Ok(Self::new(tmux, pane, capture, occupant))
+    }
+
+    fn new(tmux: Tmux<'a>, pane: PaneInfo, capture: String, occupant: Occupant) -> Self {
         let prompt = occupant
             .agent()
             .map(|agent| agent.prompt_state(&pane, &capture));
-        Ok(Some(Self {
+        Self {
             tmux,
             pane,
             capture,
             occupant,
             prompt,
-        }))
+        }
     }
 
     /// Why a wake cannot be pasted and submitted at the agent's prompt.

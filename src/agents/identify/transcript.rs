@@ -13,10 +13,7 @@ pub struct Transcript {
 impl Transcript {
     /// `pattern` is a glob in the agent's folder, in which `{conversation}` stands for the id.
     pub fn from_now(folder: &Path, pattern: &str, conversation: &str) -> Self {
-        let glob = glob_in(
-            folder,
-            &pattern.replace("{conversation}", &glob::Pattern::escape(conversation)),
-        );
+        let glob = glob_of(folder, pattern, conversation);
         let mut sizes = Vec::new();
         for file in files_matching(&glob) {
             let size = file.metadata().map_or(0, |metadata| metadata.len());
@@ -32,6 +29,13 @@ impl Transcript {
             has_line_with(&file, known.map_or(0, |(_, size)| *size), parts).unwrap_or(false)
         })
     }
+}
+
+pub fn glob_of(folder: &Path, pattern: &str, conversation: &str) -> String {
+    glob_in(
+        folder,
+        &pattern.replace("{conversation}", &glob::Pattern::escape(conversation)),
+    )
 }
 
 /// An absolute pattern stays as it is.

@@ -4,6 +4,7 @@ pub mod catalog;
 pub mod dialect;
 pub mod paste_style;
 pub mod rules;
+pub mod turn_marks;
 pub mod version;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use serde::Deserialize;
 use self::dialect::Dialect;
 use self::paste_style::PasteStyle;
 use self::rules::{LazyPattern, PromptState, Rule};
+use self::turn_marks::TurnMark;
 use crate::domain::screen::Screen;
 
 #[derive(Debug, Default, Deserialize)]
@@ -51,6 +53,10 @@ pub struct Profile {
     pub rules: Vec<Rule>,
     /// A glob in its folder for the files in which it writes `{conversation}` down.
     pub transcript: Option<String>,
+    /// What the lines of that file say of its turns.
+    pub turn_marks: Vec<TurnMark>,
+    /// Its screen shows this while it waits for the reset of a limit, after which it goes on by itself.
+    pub own_wait: Option<LazyPattern>,
     pub shell: ShellTool,
     pub hook: Dialect,
     pub setup: Recipe,
@@ -207,9 +213,10 @@ pub struct Inbox {
     pub only_with_status: LazyPattern,
     /// The line to write, as JSON in which the string `{text}` stands for the wake.
     pub message: String,
-    /// The file in which `{conversation}` gets a line with the mark and the wake, once it accepts that.
-    pub transcript: String,
+    /// Its transcript gets a line with this and the wake, once it accepts that.
     pub accepted_mark: String,
+    /// This is for a profile that has no `transcript` of its own.
+    pub transcript: Option<String>,
     pub settings_files: Vec<String>,
     /// The agent's option that names one more settings file.
     pub settings_option: String,
@@ -223,7 +230,10 @@ pub struct Inbox {
 impl Profile {
     /// Its patterns outside the rules, each with its key.
     pub fn other_patterns(&self) -> Vec<(&'static str, &LazyPattern)> {
-        let mut patterns = Vec::new();
+        let mut patterns = Vec::from_iter(self.own_wait.iter().map(|pattern| ("ownWait", pattern)));
+        for mark in &self.turn_marks {
+            patterns.extend(mark.when.values().map(|pattern| ("turnMarks", pattern)));
+        }
         if let Some(pattern) = &self.hook.busy_status {
             patterns.push(("busyStatus", pattern));
         }

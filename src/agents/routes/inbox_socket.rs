@@ -57,7 +57,14 @@ impl InboxSocket {
         Some(Self {
             stream,
             message: inbox.message.clone(),
-            transcript: Transcript::from_now(&folder, &inbox.transcript, &conversation),
+            transcript: Transcript::from_now(
+                &folder,
+                inbox
+                    .transcript
+                    .as_ref()
+                    .or(agent.profile.transcript.as_ref())?,
+                &conversation,
+            ),
             accepted_mark: inbox.accepted_mark.clone(),
         })
     }

@@ -7,6 +7,7 @@ use super::inbox_socket::InboxSocket;
 use super::queue::QueueRoute;
 use crate::agents::identify::occupant::{Occupant, only_copies_input};
 use crate::agents::identify::service;
+use crate::agents::identify::sighting::Sighting;
 use crate::agents::identify::snapshot::PaneSnapshot;
 use crate::agents::profile::catalog::Profiles;
 use crate::agents::profile::rules::PromptState;
@@ -14,7 +15,7 @@ use crate::domain::notice::plain_reader::asks_nothing;
 use crate::domain::notice::stage::{Outcome, StageName};
 use crate::domain::seat::{Address, Seat};
 use crate::store::Store;
-use crate::sys::os::process;
+use crate::sys::os::{clock, process};
 use crate::sys::state::paths::Paths;
 use crate::sys::tmux::pane::PaneInfo;
 use crate::sys::tmux::terminal;
@@ -23,6 +24,7 @@ pub struct Routes<'a> {
     pub profiles: &'a Profiles,
     pub paths: &'a Paths,
     pub store: &'a Store,
+    pub holds_at_limits: bool,
 }
 
 /// The choice for a seat at one moment, with all that is needed to carry it out.
@@ -32,6 +34,8 @@ pub struct Way<'a> {
     pub snapshot: Option<PaneSnapshot<'a>>,
     pub queue: Option<QueueRoute<'a>>,
     pub socket: Option<InboxSocket>,
+    /// The notice is held until a usage limit is over.
+    pub is_limited: bool,
 }
 
 impl<'a> Routes<'a> {
@@ -59,16 +63,40 @@ impl<'a> Routes<'a> {
             None => InboxSocket::of_seat(&address.seat, self.profiles, self.paths),
         };
         let socket = OnceCell::new();
-        let choice = choose(address, &view, queue_state, || {
+        let mut choice = choose(address, &view, queue_state, || {
             socket.get_or_init(connect).is_some()
         });
+        let sighting = || match &snapshot {
+            Some(snapshot) => Sighting::in_pane(snapshot, &address.seat),
+            None => Sighting::outside(&address.seat, self.profiles),
+        };
+        let mut is_limited = false;
+        if matches!(choice, Choice::Send(_))
+            && let Some(reason) = self.limit_of(sighting)
+        {
+            choice = Choice::Keep(Outcome::HeldByAgent(reason));
+            is_limited = true;
+        }
         Way {
+            is_limited,
             choice,
             view,
             snapshot,
             queue,
             socket: socket.into_inner().flatten(),
         }
+    }
+
+    /// Why no wake may come yet. It would only fail too, and end the agent's own wait for the reset.
+    pub fn limit_of(&self, sighting: impl FnOnce() -> Option<Sighting>) -> Option<String> {
+        let sighting = self.holds_at_limits.then(sighting)??;
+        let failure = sighting.turn.failure()?;
+        failure.limit_ends().filter(|end| clock::wall() < *end)?;
+        let reset = clock::local_minute(failure.resets_at?);
+        Some(format!(
+            "{} is at a usage limit until {reset}",
+            sighting.agent.name()
+        ))
     }
 
     /// What becomes of a notice for which no courier could do anything. This does not ask tmux.

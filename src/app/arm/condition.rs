@@ -13,7 +13,7 @@ use crate::app::error::{Result, refuse};
 use crate::app::seats::environment::stored_variables;
 use crate::app::seats::resolve::{self, SeatRequest};
 use crate::domain::checks::condition::{Check, Condition, Schedule};
-use crate::domain::checks::peer::PeerCheck;
+use crate::domain::checks::peer::{PeerCheck, PeerWish};
 use crate::domain::checks::port::PortCheck;
 use crate::domain::checks::reminder::{Reminder, parse_time};
 use crate::domain::checks::shell::ShellCheck;
@@ -44,7 +44,7 @@ pub enum CheckRequest {
     },
     Peer {
         seat: SeatRequest,
-        wants_idle: bool,
+        wish: PeerWish,
     },
     Github(GithubRequest),
 }
@@ -100,9 +100,9 @@ impl ConditionRequest {
             CheckRequest::Reminder { time, timeout } => {
                 Check::Reminder(validate_reminder(time, self.repeat, timeout)?)
             }
-            CheckRequest::Peer { seat, wants_idle } => Check::Peer(PeerCheck {
+            CheckRequest::Peer { seat, wish } => Check::Peer(PeerCheck {
                 seat: find_peer(ctx, caller, &seat)?,
-                wants_idle,
+                wish,
             }),
         };
         let interval = self.interval.unwrap_or(default_interval(&check));

@@ -90,7 +90,10 @@ pub fn send(ctx: &mut Context, caller: &Caller, request: &SendRequest) -> Result
         thread::sleep(delay);
     }
 
-    let title = from.tmux.map_or("outside".into(), |tmux| tmux.session);
+    let title = format!(
+        "from {}",
+        from.tmux.map_or("outside".into(), |tmux| tmux.session)
+    );
     let notice = post(
         ctx,
         &title,
@@ -162,7 +165,7 @@ fn last_message(store: &Store, from: &Seat, to: &Seat) -> Result<Option<LastMess
 }
 
 /// Posts the message under the record of this pair of seats, which gives it a name and a log.
-fn post(
+pub fn post(
     ctx: &Context,
     title: &str,
     author: Author,
@@ -173,7 +176,7 @@ fn post(
         old.address.seat.key() == address.seat.key()
             && matches!(&old.spec.source, Source::Message(known) if known.seat_key == author.seat_key)
     };
-    for name in Name::candidates(&format!("from {title}")) {
+    for name in Name::candidates(title) {
         let _lock = Lock::on_name(&ctx.paths, &name).take()?;
         let id = match ctx.store.watch_named(&name)? {
             None => new_id(),

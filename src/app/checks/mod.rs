@@ -50,7 +50,7 @@ pub fn run(check: &Check, input: &CheckInput) -> Finding {
         Check::Shell(shell) => shell.judge(&run_shell(shell, input), input.memory),
         Check::Port(port) => port.judge(ports::connect(port.hosts(), port.port, input.limit)),
         Check::Reminder(reminder) => reminder.judge(input.armed_at, input.deadline, clock::wall()),
-        Check::Peer(peer) => peer.judge(peers::confirmed_state(input.ctx, peer, input.env)),
+        Check::Peer(peer) => peer.judge(peers::confirmed_activity(input.ctx, peer, input.env)),
         Check::Github(check) => run_github(check, input),
     }
 }

@@ -5,6 +5,8 @@ pub mod diagnosis;
 pub mod setup;
 pub mod wake;
 
+use crate::app::alerts;
+use crate::app::lifecycle::meta;
 use std::process::Command;
 use std::time::Duration;
 
@@ -18,11 +20,13 @@ use crate::agents::identify::occupant::Occupant;
 use crate::agents::identify::snapshot::PaneSnapshot;
 use crate::domain::notice::delivery::Notice;
 use crate::domain::seat::{Address, SchedulerKind};
+use crate::domain::time::format_duration;
 use crate::sys::os::lock_holder::LockHolder;
 use crate::sys::os::run::Run;
 use crate::sys::os::{files, inotify_share};
 use crate::sys::state::error_log;
 use crate::sys::systemd::host::logout_warning;
+use crate::sys::systemd::meta::MetaState;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 const SHOWN_ERRORS: usize = 5;
@@ -44,11 +48,37 @@ pub fn examine(ctx: &Context, caller: &Caller, seat: &SeatRequest) -> Vec<Diagno
         ("seat".into(), check_seat(ctx, caller, seat)),
         ("errors".into(), check_error_log(ctx)),
     ];
+    if ctx.settings.alert.is_some() {
+        checks.push(("alert".into(), check_alert(ctx)));
+    }
     checks.extend(agents::check_all(ctx, caller));
     checks
         .into_iter()
         .map(|(subject, checked)| Diagnosis::new(subject, checked))
         .collect()
+}
+
+pub fn try_alert(ctx: &Context) -> Diagnosis {
+    let checked = match alerts::send_test(ctx) {
+        Ok(()) => ok("the command has taken a test"),
+        Err(error) => problem(error),
+    };
+    Diagnosis::new("test alert".into(), checked)
+}
+
+fn check_alert(ctx: &Context) -> Checked {
+    if let Some(error) = alerts::last_error(ctx) {
+        return problem(format!(
+            "the last one failed, and is tried again: {error}; test it with `agent-watch doctor --alert`"
+        ));
+    }
+    if meta::state(ctx)? != MetaState::Alive {
+        return warning("`alert` is set, but nothing sweeps; run `agent-watch meta install`");
+    }
+    ok(format!(
+        "after {} of trouble",
+        format_duration(ctx.settings.alert_after)
+    ))
 }
 
 fn check_settings(ctx: &Context) -> Checked {

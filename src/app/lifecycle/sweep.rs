@@ -3,6 +3,7 @@
 use super::leftovers;
 use crate::app::context::Context;
 use crate::app::error::{Error, Result};
+use crate::app::outbox::escorts;
 use crate::app::outbox::{claim, couriers, post};
 use crate::app::seats::reconcile::{Occasion, reconcile};
 use crate::domain::notice::delivery::Notice;
@@ -47,6 +48,7 @@ pub fn sweep(ctx: &Context, mode: Mode) -> Result<Sweep> {
     if mode == Mode::Mend {
         claim::mark_abandoned_unknown(ctx)?;
         reconcile(ctx, Occasion::Sweep)?;
+        escorts::start_missing(ctx)?;
         leftovers::remove(ctx);
     }
     sweep.notices = ctx.store.open_notices()?;

@@ -3,6 +3,7 @@
 //! Whoever hands a notice over claims it first: a courier, a hook or `inbox`. The claim is on disk
 //! before anything is sent. If its process dies, the notice becomes unknown and is never sent again.
 
+use super::escorts;
 use super::reservation::is_reserved;
 use super::{couriers, post};
 use crate::app::context::Context;
@@ -35,6 +36,9 @@ impl Claim {
     ) -> Result<Self> {
         let mut free = read.to_vec();
         free.retain(|notice| !is_reserved(ctx, notice));
+        escorts::retract_go_on(ctx, &mut free, |notice| {
+            escorts::still_awaits_word(ctx, notice)
+        })?;
         Self::take_reserved(ctx, &free, count)
     }
 
@@ -118,8 +122,15 @@ pub fn record_outcome(ctx: &Context, read: &[Notice], outcome: &Outcome) -> Resu
         return Ok(Vec::new());
     }
 
+    let mut has_turn = false;
     let finished = ctx.store.write(|tx| -> Result<Vec<Notice>> {
         let mut notices = still_unchanged(tx, read)?;
+        if matches!(
+            outcome,
+            Outcome::Sent { .. } | Outcome::TakenByWaiter | Outcome::Unconfirmed(_)
+        ) {
+            has_turn = escorts::note_turn(ctx, tx, &read[0].address)?;
+        }
         for notice in &mut notices {
             // What becomes of a note for the seat that a watch has left means nothing for the watch.
             let watch = tx
@@ -144,6 +155,9 @@ pub fn record_outcome(ctx: &Context, read: &[Notice], outcome: &Outcome) -> Resu
         Ok(notices)
     })?;
     bell::ring(&ctx.paths);
+    if has_turn {
+        escorts::start(ctx, &read[0].address);
+    }
     Ok(finished)
 }
 

@@ -8,6 +8,7 @@ use crate::domain::notice::delivery::Notice;
 use crate::domain::notice::message::Wording;
 use crate::domain::seat::Address;
 use crate::sys::os::desktop::{self, Notification};
+use crate::sys::role::Role;
 use crate::sys::state::bell;
 use crate::sys::state::lock::Lock;
 
@@ -47,7 +48,8 @@ pub fn start_missing(ctx: &Context, notices: &[Notice]) {
 pub fn start_unless_running(ctx: &Context, address: &Address) -> Result<()> {
     let seat_key = address.seat.key();
     if !Lock::of_courier(&ctx.paths, &seat_key).is_held() {
-        ctx.scheduler(address.scheduler)?.start_courier(&seat_key)?;
+        ctx.scheduler(address.scheduler)?
+            .start_for_seat(Role::Courier, &seat_key)?;
     }
     Ok(())
 }

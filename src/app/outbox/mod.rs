@@ -4,5 +4,6 @@
 pub mod bounds;
 pub mod claim;
 pub mod couriers;
+pub mod escorts;
 pub mod post;
 pub mod reservation;

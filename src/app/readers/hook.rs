@@ -12,11 +12,13 @@ use crate::agents::profile::dialect::HookInput;
 use crate::app::context::Context;
 use crate::app::error::Result;
 use crate::app::outbox::claim::Claim;
+use crate::app::outbox::escorts;
+use crate::app::seats::environment::stored_variables;
 use crate::app::seats::reconcile::{Occasion, reconcile};
+use crate::app::seats::resolve::{SeatRequest, resolve};
 use crate::domain::event::LogEvent;
-use crate::domain::name::Name;
 use crate::domain::notice::delivery::{Notice, NoticeId};
-use crate::domain::notice::message::{self, Wording, count_fitting};
+use crate::domain::notice::message::{self, Wording, count_fitting, names_in};
 use crate::domain::notice::stage::{Outcome, Stage};
 use crate::domain::seat::Seat;
 use crate::store::Transaction;
@@ -100,6 +102,9 @@ pub fn start_turn(ctx: &Context, agent: &Caller, prompt: &str) -> Result<Option<
         ctx.store.write(|tx| record_receipt(tx, notice.id))?;
     }
 
+    if ctx.settings.continuing.any_turn {
+        ctx.record_failure("following a turn", follow_own_turn(ctx, agent));
+    }
     let mut unread = ctx.store.open_notices_of(&agent.place)?;
     unread.retain(|notice| {
         matches!(
@@ -107,6 +112,7 @@ pub fn start_turn(ctx: &Context, agent: &Caller, prompt: &str) -> Result<Option<
             Stage::Waiting | Stage::Pending { .. } | Stage::Left { .. }
         )
     });
+    escorts::retract_go_on(ctx, &mut unread, |_| false)?;
     let claim = Claim::take(ctx, &unread, |notices| {
         count_fitting(notices, MAX_HOOK_BYTES, |notice| news_line(notice).len())
     })?;
@@ -165,20 +171,6 @@ fn carried_by(ctx: &Context, agent: &Caller, prompt: &str) -> Result<Vec<Notice>
     Ok(message::carried_by(prompt, &sent))
 }
 
-/// The watches whose headings are in a prompt.
-fn names_in(prompt: &str) -> Vec<Name> {
-    let mut names = Vec::new();
-    for rest in prompt.split("[watch:").skip(1) {
-        if let Some((name, _)) = rest.split_once(']')
-            && let Ok(name) = name.parse()
-            && !names.contains(&name)
-        {
-            names.push(name);
-        }
-    }
-    names
-}
-
 fn record_receipt(tx: &Transaction, id: NoticeId) -> Result<()> {
     if let Some(mut notice) = tx.notice(id)?
         && notice.receive(clock::wall())
@@ -188,4 +180,10 @@ fn record_receipt(tx: &Transaction, id: NoticeId) -> Result<()> {
         tx.log(&notice.watch, LogEvent::Remark(remark.into()))?;
     }
     Ok(())
+}
+
+fn follow_own_turn(ctx: &Context, agent: &Caller) -> Result<()> {
+    let env = stored_variables(ctx, agent);
+    let own = resolve(&SeatRequest::default(), agent, false, &env, &ctx.profiles)?;
+    escorts::follow(ctx, &ctx.address_of(own.seat, env)?)
 }

@@ -1,19 +1,23 @@
 //! Finds what needs a person, and the commands that mend it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use strum::Display;
 
-use super::list::Listing;
+use super::list::{Listing, WatchReport};
+use super::seats::SeatReport;
 use super::timeline::LONG_HOLD;
 use crate::agents::identify::caller::Caller;
+use crate::domain::activity::Activity;
+use crate::domain::checks::condition::Check;
 use crate::domain::name::Name;
 use crate::domain::notice::delivery::Notice;
 use crate::domain::notice::stage::Stage;
 use crate::domain::seat::{Address, Seat};
 use crate::domain::state::State;
 use crate::domain::text::counted;
-use crate::domain::time::{WallTime, format_duration};
+use crate::domain::time::{MINUTE, WallTime, format_duration};
 use crate::domain::watch::{Kind, Watch};
 use crate::sys::os::{clock, process};
 use crate::sys::tmux::sockets;
@@ -23,6 +27,10 @@ use crate::sys::tmux::sockets;
 #[strum(serialize_all = "kebab-case")]
 pub enum Trouble {
     Stale,
+    /// An agent shows a dialog.
+    Dialog,
+    /// An agent's turn has died.
+    Failed,
     Held,
     Undelivered,
     /// Notices are in the shared inbox, where nobody is woken for them.
@@ -48,14 +56,26 @@ pub struct Remedy {
     pub command: String,
 }
 
-/// What needs a person, the most urgent first. Endings before `start` are left out.
-pub fn concerns(listing: &Listing, caller: &Caller, start: WallTime) -> Vec<Concern> {
+/// What needs a person, the most urgent first. Endings before the start of `span` are left out, and
+/// so is what will not have lasted long enough by its end.
+pub fn concerns(
+    listing: &Listing,
+    seats: &[SeatReport],
+    caller: &Caller,
+    span: Range<WallTime>,
+) -> Vec<Concern> {
     let mut concerns = Vec::new();
+    for seat in seats
+        .iter()
+        .filter(|seat| span.end.since(seat.since) >= MINUTE)
+    {
+        concerns.extend(of_seat(seat, caller));
+    }
     for report in &listing.reports {
         let watch = &report.watch;
         if watch.state == State::Stale {
             concerns.push(of_stale(watch));
-        } else if watch.progress.ended_at >= Some(start) {
+        } else if watch.progress.ended_at >= Some(span.start) && !is_agents_own_affair(report) {
             concerns.extend(of_ending(watch));
         }
     }
@@ -66,11 +86,62 @@ pub fn concerns(listing: &Listing, caller: &Caller, start: WallTime) -> Vec<Conc
             groups.entry(key).or_default().push(notice);
         }
     }
-    for ((trouble, _), notices) in groups {
+    for ((trouble, key), notices) in groups {
+        // What is held for a limit goes out at its reset.
+        let is_limited = |seat: &SeatReport| {
+            seat.activity == Activity::Limited && seat.address.seat.key() == key
+        };
+        if trouble == Trouble::Held
+            && (span.end.since(notices[0].posted_at) < LONG_HOLD || seats.iter().any(is_limited))
+        {
+            continue;
+        }
         concerns.extend(of_notices(trouble, &notices, caller));
     }
     concerns.sort_by_key(|concern| (concern.trouble, concern.since));
     concerns
+}
+
+fn of_seat(seat: &SeatReport, caller: &Caller) -> Option<Concern> {
+    let agent = &seat.agent;
+    let (trouble, text, purpose) = match (seat.activity, &seat.failure) {
+        (Activity::Dialog, _) => (
+            Trouble::Dialog,
+            format!("{agent} shows a dialog"),
+            "answer it",
+        ),
+        (Activity::Failed, Some(failure)) => (
+            Trouble::Failed,
+            format!("the turn of {agent} has failed on {}", failure.describe()),
+            "see the error",
+        ),
+        _ => return None,
+    };
+    Some(Concern {
+        trouble,
+        seat: seat.address.seat.to_string(),
+        watches: Vec::new(),
+        since: Some(seat.since),
+        text,
+        remedies: Vec::from_iter(go_to_pane(purpose, &seat.address, caller)),
+    })
+}
+
+/// A failed job or red CI is an agent's daily work, once it has been told.
+fn is_agents_own_affair(report: &WatchReport) -> bool {
+    let Watch {
+        spec,
+        state,
+        address,
+        ..
+    } = &report.watch;
+    let is_ci = spec
+        .condition()
+        .is_some_and(|condition| matches!(condition.check, Check::Github(_)));
+    *state == State::Failed
+        && (is_ci || spec.kind() == Kind::Job)
+        && address.seat.is_for_agent()
+        && report.notices.is_empty()
 }
 
 fn of_stale(watch: &Watch) -> Concern {
@@ -164,9 +235,6 @@ fn of_notices(trouble: Trouble, notices: &[&Notice], caller: &Caller) -> Option<
 
     let mut remedies = Vec::new();
     if trouble == Trouble::Held {
-        if now.since(since) < LONG_HOLD {
-            return None;
-        }
         remedies.extend(go_to_pane("free its prompt", address, caller));
     } else if notices.iter().any(|notice| notice.is_owed(now)) {
         remedies.extend(bring_back(address, caller));

@@ -3,5 +3,6 @@
 pub mod attention;
 pub mod history;
 pub mod list;
+pub mod seats;
 pub mod status;
 pub mod timeline;

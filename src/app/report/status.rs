@@ -4,9 +4,11 @@ use strum::Display;
 
 use super::attention::{self, Concern};
 use super::list::{self, ListRequest, Listing, WatchReport};
+use super::seats;
 use super::timeline::DEFAULT_SPAN;
 use crate::app::context::Context;
 use crate::app::error::{Error, Result};
+use crate::app::lifecycle::meta;
 use crate::app::lifecycle::sweep::Mode;
 use crate::app::seats::scope::Scope;
 use crate::domain::name::Name;
@@ -16,7 +18,7 @@ use crate::domain::state::State;
 use crate::domain::time::WallTime;
 use crate::store::UnreadableRow;
 use crate::sys::os::clock;
-use crate::sys::systemd::meta::{self, MetaState};
+use crate::sys::systemd::meta::MetaState;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -64,10 +66,15 @@ impl HealthReport {
 
 pub fn health(ctx: &Context, mode: Mode) -> Result<HealthReport> {
     let listing = list_all(ctx, mode)?;
-    let concerns = attention::concerns(&listing, &ctx.caller(), clock::wall() - DEFAULT_SPAN);
+    let seats = seats::survey(ctx, mode)?;
+    let now = clock::wall();
+    let concerns = attention::concerns(&listing, &seats, &ctx.caller(), now - DEFAULT_SPAN..now);
+    if mode == Mode::Mend && !concerns.is_empty() {
+        ctx.record_failure("starting an alert", meta::start_alerts(ctx));
+    }
     let scheduler = ctx.chosen_scheduler()?;
     let mut trouble = listing.trouble;
-    let meta = match meta_state(ctx) {
+    let meta = match meta::state(ctx) {
         Ok(state) => state,
         Err(error) => {
             trouble = trouble.or(Some(error));
@@ -120,7 +127,12 @@ pub fn of_watch(ctx: &Context, name: &Name, mode: Mode) -> Result<WatchStatus> {
     // A wrong name is refused before the sweep can send anything.
     ctx.watch_named(name)?;
     let listing = list_all(ctx, mode)?;
-    let mut concerns = attention::concerns(&listing, &ctx.caller(), WallTime::default());
+    let mut concerns = attention::concerns(
+        &listing,
+        &[],
+        &ctx.caller(),
+        WallTime::default()..clock::wall(),
+    );
     concerns.retain(|concern| concern.watches.contains(name));
     let Some(report) = listing
         .reports
@@ -139,20 +151,13 @@ pub fn of_watch(ctx: &Context, name: &Name, mode: Mode) -> Result<WatchStatus> {
     })
 }
 
-fn list_all(ctx: &Context, mode: Mode) -> Result<Listing> {
+pub fn list_all(ctx: &Context, mode: Mode) -> Result<Listing> {
     let request = ListRequest {
         scope: Scope::AllSeats,
         include_finished: true,
         mode,
     };
     list::list(ctx, &request)
-}
-
-fn meta_state(ctx: &Context) -> Result<MetaState> {
-    if !meta::is_installed(&ctx.paths) {
-        return Ok(MetaState::Absent);
-    }
-    Ok(meta::state(&ctx.paths, &ctx.manager()?)?)
 }
 
 fn names_in_state(reports: &[WatchReport], state: State) -> Vec<Name> {

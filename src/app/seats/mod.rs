@@ -2,6 +2,7 @@
 
 pub mod environment;
 pub mod moves;
+pub mod prospects;
 pub mod reconcile;
 pub mod resolve;
 pub mod scope;

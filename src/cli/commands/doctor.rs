@@ -20,6 +20,9 @@ pub struct Doctor {
     /// Also send a test notice to the seat, and say which route carried it and how long it took
     #[arg(long)]
     wake: bool,
+    /// Also run the `alert` command of the settings, with a test
+    #[arg(long)]
+    alert: bool,
     #[command(flatten)]
     seat: SeatOptions,
 }
@@ -28,7 +31,10 @@ impl Doctor {
     pub fn run(self, ctx: &Context) -> Result<ExitCode> {
         let caller = ctx.caller();
         let seat: SeatRequest = self.seat.into();
+        // A test that works clears an earlier failure, so it comes first.
+        let test_alert = self.alert.then(|| doctor::try_alert(ctx));
         let mut diagnoses = doctor::examine(ctx, &caller, &seat);
+        diagnoses.extend(test_alert);
         if self.wake {
             diagnoses.push(wake::try_wake(&caller, seat));
         }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::app::report::attention::{self, Concern, Trouble};
 use crate::app::report::history;
 use crate::app::report::list::{self, ListRequest};
+use crate::app::report::seats;
 use crate::app::report::timeline::{self, DEFAULT_SPAN, Detail, Event};
 use crate::app::{Context, Result};
 use crate::cli::json::rfc3339;
@@ -96,7 +97,10 @@ impl Log {
                 output::print_line(format!("Nothing happened in the last {span}."))?;
             }
             output::print_lines(timeline_rows(shown, detail))?;
-            let concerns = attention::concerns(&listing, &ctx.caller(), start);
+            let mut seats = seats::survey(ctx, self.look.mode())?;
+            seats.retain(|seat| request.scope.covers(&seat.address.seat));
+            let concerns =
+                attention::concerns(&listing, &seats, &ctx.caller(), start..clock::wall());
             output::print_lines(concern_rows(&concerns, listing.trouble.is_some()))?;
         }
         for row in &listing.unreadable {

@@ -1,12 +1,15 @@
+use crate::app::lifecycle::sweep::Mode;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 
 use crate::app::lifecycle::meta;
+use crate::app::report::seats;
 use crate::app::{Context, Result};
 use crate::cli::output;
+use crate::domain::seat::SchedulerKind;
 
-/// Install or remove the meta-watch, a timer that reports stale watches every minute
+/// Install or remove the meta-watch, which reports stale watches and sends alerts every minute
 #[derive(Args)]
 #[command(after_help = "Example:\n  agent-watch meta install --resume")]
 pub struct Meta {
@@ -27,8 +30,15 @@ impl Meta {
     pub fn run(self, ctx: &mut Context) -> Result<ExitCode> {
         let line = match self.action {
             Action::Install => {
-                meta::install(ctx, self.resume)?;
-                "installed the meta-watch: agent-watch-meta.timer"
+                ctx.make_store()?;
+                // This tells the sweeps where the caller's tmux servers and programs are.
+                seats::survey(ctx, Mode::Mend)?;
+                match meta::install(ctx, self.resume)? {
+                    SchedulerKind::Systemd => "installed the meta-watch: agent-watch-meta.timer",
+                    SchedulerKind::Embedded => {
+                        "installed the meta-watch: a process, which must be installed again after a reboot"
+                    }
+                }
             }
             Action::Remove => {
                 let was_installed = meta::remove(ctx)?;

@@ -16,6 +16,7 @@ pub mod poke;
 pub mod rearm;
 pub mod resume;
 pub mod run;
+pub mod seats;
 pub mod send;
 pub mod setup;
 pub mod start;

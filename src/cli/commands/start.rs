@@ -14,6 +14,7 @@ use crate::cli::output;
 use crate::domain::checks::condition::Check;
 use crate::domain::checks::finding::Verdict;
 use crate::domain::checks::github::{Reviewers, Selection};
+use crate::domain::checks::peer::PeerWish;
 use crate::domain::checks::port::PortCheck;
 use crate::domain::checks::shell::any_pending_code;
 use crate::domain::time::{format_duration, parse_duration};
@@ -22,7 +23,7 @@ use crate::roles::trial::{self, Trial};
 /// These have no interval.
 const UNPOLLED: [&str; 4] = ["when_exit", "when_path", "after", "at"];
 /// These run no shell command, so its options make no sense beside them.
-const NO_SHELL: [&str; 10] = [
+const NO_SHELL: [&str; 11] = [
     "when_exit",
     "when_path",
     "after",
@@ -30,6 +31,7 @@ const NO_SHELL: [&str; 10] = [
     "when_port",
     "when_idle",
     "when_blocked",
+    "when_done",
     "when_pr",
     "when_ci",
     "when_review",
@@ -37,7 +39,7 @@ const NO_SHELL: [&str; 10] = [
 /// This stands for a REF that was left out. An empty one is refused, as an unset variable gives that.
 const THIS_BRANCH: &str = "HEAD";
 const SINGLE: [&str; 5] = ["when_exit", "when_path", "at", "when_pr", "when_ci"];
-const NO_PATH: [&str; 10] = [
+const NO_PATH: [&str; 11] = [
     "when",
     "when_exit",
     "after",
@@ -45,6 +47,7 @@ const NO_PATH: [&str; 10] = [
     "when_port",
     "when_idle",
     "when_blocked",
+    "when_done",
     "when_pr",
     "when_ci",
     "when_review",
@@ -86,9 +89,12 @@ pub struct Start {
     /// Wait until the agent in that seat has ended its turn, shows a dialog, or has quit
     #[arg(long, value_name = "S", group = "condition")]
     when_idle: Option<String>,
-    /// Wait until the agent in that seat shows a dialog, or has quit
+    /// Wait until the agent in that seat shows a dialog, has had its turn fail, or has quit
     #[arg(long, value_name = "S", group = "condition")]
     when_blocked: Option<String>,
+    /// Wait until the agent in that seat is idle and has no live watch. It fails if the agent quits
+    #[arg(long, value_name = "S", group = "condition")]
+    when_done: Option<String>,
     /// Wait until a pull request's checks pass or fail. REF is a number or a URL [default: this branch's]
     #[arg(long, value_name = "REF", groups = ["condition", "github", "ci"])]
     #[arg(num_args = 0..=1, default_missing_value = THIS_BRANCH)]
@@ -258,15 +264,17 @@ impl Start {
                 is_confined: false,
             }));
         }
-        if let Some(session) = self.when_idle.as_ref().or(self.when_blocked.as_ref()) {
+        let peers = [
+            (&self.when_idle, PeerWish::Idle),
+            (&self.when_blocked, PeerWish::Blocked),
+            (&self.when_done, PeerWish::Done),
+        ];
+        if let Some((session, wish)) = peers.into_iter().find(|(session, _)| session.is_some()) {
             let seat = SeatRequest {
-                session: Some(session.clone()),
+                session: session.clone(),
                 socket: self.arming.seat.socket.clone(),
             };
-            return Some(CheckRequest::Peer {
-                seat,
-                wants_idle: self.when_idle.is_some(),
-            });
+            return Some(CheckRequest::Peer { seat, wish });
         }
         let time = match self.after {
             Some(delay) => TimeRequest::After(delay),

@@ -158,6 +158,9 @@ fn health_lines(report: &HealthReport) -> Vec<String> {
     let mut lines = vec![format!(
         "{health}: {live} live, {unread} unread, scheduler {scheduler}, meta-watch {meta}"
     )];
+    if !report.concerns.is_empty() {
+        lines[0] += &format!("; {} for a person", report.concerns.len());
+    }
     for concern in &report.concerns {
         if concern.trouble == Trouble::Stale {
             lines.push(stale_line(concern));

@@ -8,7 +8,9 @@ use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row, Table};
 
 use super::state::{Page, Screen};
 use crate::app::report::list::WatchReport;
+use crate::app::report::seats::SeatReport;
 use crate::cli::describe;
+use crate::domain::activity::Activity;
 use crate::domain::state::State;
 use crate::domain::text::{clip, counted, one_line};
 use crate::domain::watch::Kind;
@@ -99,6 +101,7 @@ impl Screen {
         let [title, body, footer] = Layout::vertical(rows).areas(frame.area());
         frame.render_widget(self.title(), title);
         frame.render_widget(self.footer(), footer);
+        let body = self.draw_seats(frame, body);
         if self.listing.reports.is_empty() {
             let hint = "\nNo watches. Arm one with `agent-watch run`, `start` or `add`.";
             frame.render_widget(Paragraph::new(hint), body);
@@ -163,6 +166,43 @@ impl Screen {
                 Line::from(format!("Stop {}? y/N", clip(name.as_str(), 45))).bold()
             }
         }
+    }
+
+    /// Draws the agents at the foot of the list, those in trouble first. Returns the room that is left.
+    fn draw_seats(&self, frame: &mut Frame, area: Rect) -> Rect {
+        if self.seats.is_empty() || matches!(self.page, Page::Lines { .. }) {
+            return area;
+        }
+        let is_stuck = |seat: &SeatReport| {
+            matches!(
+                seat.activity,
+                Activity::Dialog | Activity::Failed | Activity::Limited
+            )
+        };
+        let mut seats: Vec<&SeatReport> = self.seats.iter().collect();
+        seats.sort_by_key(|seat| !is_stuck(seat));
+        let height = (seats.len() + 2).min(usize::from(area.height) * 2 / 5);
+        let [rest, own] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(height as u16)]).areas(area);
+        let mut widths = describe::SEAT_HEADER.map(str::len);
+        let mut rows = Vec::new();
+        for seat in &seats {
+            let cells = describe::seat(seat);
+            for (width, cell) in widths.iter_mut().zip(&cells) {
+                *width = cell.len().max(*width).min(usize::from(area.width) / 4);
+            }
+            rows.push(Row::new(cells).style(if is_stuck(seat) {
+                coloured(Color::Yellow)
+            } else {
+                Style::new()
+            }));
+        }
+        let title = counted(seats.len() as u64, "agent ", "agents ");
+        let table = Table::new(rows, widths.map(|width| width as u16))
+            .header(Row::new(describe::SEAT_HEADER).bold())
+            .block(Block::new().borders(Borders::TOP).title(title.bold()));
+        frame.render_widget(table, own);
+        rest
     }
 
     fn draw_table(&mut self, frame: &mut Frame, area: Rect) {

@@ -1,6 +1,7 @@
 //! What the live screen holds, and what the keys do.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::widgets::TableState;
@@ -10,6 +11,7 @@ use crate::app::lifecycle::sweep::Mode;
 use crate::app::report::attention::{self, Concern};
 use crate::app::report::history;
 use crate::app::report::list::{self, ListRequest, Listing, WatchReport};
+use crate::app::report::seats::{self, SeatReport};
 use crate::app::report::timeline::DEFAULT_SPAN;
 use crate::app::seats::scope::Scope;
 use crate::app::{Context, Result};
@@ -17,10 +19,13 @@ use crate::cli::describe;
 use crate::domain::name::Name;
 use crate::domain::state::State;
 use crate::domain::text::one_line;
+use crate::domain::time::AwakeTime;
 use crate::store::LineKind;
 use crate::sys::os::clock;
 
 const PREVIEW_LINES: usize = 50;
+/// A look at the seats runs tmux once for each.
+const SURVEY_INTERVAL: Duration = Duration::from_secs(3);
 const PAGE_ROWS: isize = 10;
 
 #[derive(Clone, Default)]
@@ -38,6 +43,8 @@ pub enum Page {
 #[derive(Default)]
 pub struct Screen {
     pub listing: Listing,
+    pub seats: Vec<SeatReport>,
+    next_survey: AwakeTime,
     /// The most urgent comes first.
     pub concerns: Vec<Concern>,
     /// A watch is shown if its row has each word of this.
@@ -71,8 +78,17 @@ impl Screen {
             mode: Mode::ReadOnly,
         };
         self.listing = list::list(&ctx, &request)?;
-        let start = clock::wall() - DEFAULT_SPAN;
-        self.concerns = attention::concerns(&self.listing, &ctx.caller(), start);
+        if clock::awake() >= self.next_survey {
+            self.seats = seats::survey(&ctx, Mode::ReadOnly)?;
+            self.next_survey = clock::awake() + SURVEY_INTERVAL;
+        }
+        let now = clock::wall();
+        self.concerns = attention::concerns(
+            &self.listing,
+            &self.seats,
+            &ctx.caller(),
+            now - DEFAULT_SPAN..now,
+        );
         self.arrange();
         let same_watch = self
             .rows()

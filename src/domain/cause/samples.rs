@@ -172,7 +172,7 @@ fn the_cause_is_named_whatever_comes_before_and_after_it() {
             for words in *wanted {
                 assert!(lines.contains(words), "{name} lacks {words}:\n{lines}");
             }
-            for words in ["is_logged", "warning:", "taken"] {
+            for words in ["warning:", "taken"] {
                 assert!(!lines.contains(words), "{name} has {words}:\n{lines}");
             }
             // The end of the output gets the room that is left, but little of it if it only repeats itself.

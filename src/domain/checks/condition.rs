@@ -65,7 +65,7 @@ impl Check {
             (Self::Port(one), Self::Port(other)) => one == other,
             (Self::Reminder(_), Self::Reminder(_)) => true,
             (Self::Peer(one), Self::Peer(other)) => {
-                one.seat.key() == other.seat.key() && one.wants_idle == other.wants_idle
+                one.seat.key() == other.seat.key() && one.wish == other.wish
             }
             (Self::Github(one), Self::Github(other)) => {
                 one.repository == other.repository && one.to_string() == other.to_string()

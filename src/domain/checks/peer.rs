@@ -1,63 +1,88 @@
-//! The check of `--when-idle` and `--when-blocked`: what the agent in another seat is doing.
+//! The check of `--when-idle`, `--when-blocked` and `--when-done`: what the agent in another seat is doing.
 
 use std::fmt;
 use std::time::Duration;
 
 use super::finding::{Finding, Verdict};
+use crate::domain::activity::Activity;
 use crate::domain::seat::Seat;
 
 #[derive(Clone, Debug)]
 pub struct PeerCheck {
     pub seat: Seat,
-    /// Whether the end of a turn counts, besides a dialog and the agent's exit.
-    pub wants_idle: bool,
+    pub wish: PeerWish,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PeerState {
-    /// It is in a turn, or a notice is about to start one.
-    Working,
+pub enum PeerWish {
+    /// It cannot go on.
+    Blocked,
+    /// It cannot go on, or has ended its turn.
     Idle,
-    AtDialog,
-    Gone,
-    /// Its screen is not understood, or tmux does not answer.
-    Unclear,
+    /// It has ended its turn, and waits for nothing.
+    Done,
 }
 
 impl PeerCheck {
-    /// How long a state must last before it is believed, if it is one that is waited for.
-    pub fn time_to_confirm(&self, state: PeerState) -> Option<Duration> {
-        match state {
+    /// How long an activity must last before it is believed, if it is one that is waited for. An
+    /// agent that has quit has none.
+    pub fn time_to_confirm(&self, activity: Option<Activity>) -> Option<Duration> {
+        let seconds = match (activity, self.wish) {
+            (None, _) => 1,
             // This outlasts the gap between two steps, and the start of a turn by the slowest route.
-            PeerState::Idle if self.wants_idle => Some(Duration::from_secs(4)),
-            PeerState::AtDialog | PeerState::Gone => Some(Duration::from_secs(1)),
-            _ => None,
-        }
+            (Some(Activity::Idle), PeerWish::Idle | PeerWish::Done)
+            | (Some(Activity::Waiting), PeerWish::Idle) => 4,
+            (
+                Some(Activity::Dialog | Activity::Failed | Activity::Limited),
+                PeerWish::Idle | PeerWish::Blocked,
+            ) => 1,
+            _ => return None,
+        };
+        Some(Duration::from_secs(seconds))
     }
 
-    /// Tells the state alone. Nothing of the peer's screen may reach another seat.
-    pub fn judge(&self, confirmed: PeerState) -> Finding {
+    /// Tells the activity alone. Nothing of the peer's screen may reach another seat.
+    pub fn judge(&self, confirmed: Option<Activity>) -> Finding {
         let what = match confirmed {
-            PeerState::Working => "is working",
-            PeerState::Idle => "is idle: it has ended its turn",
-            PeerState::AtDialog => "is blocked: it shows a dialog",
-            PeerState::Gone => "has quit",
-            PeerState::Unclear => "is in no clear state",
+            Some(Activity::Working) => "is working",
+            Some(Activity::Waiting) => "is idle: it has ended its turn, and waits for a watch",
+            Some(Activity::Idle) if self.wish == PeerWish::Done => {
+                "is done: it has ended its turn, and has no live watch"
+            }
+            Some(Activity::Idle) => "is idle: it has ended its turn",
+            Some(Activity::Dialog) => "is blocked: it shows a dialog",
+            Some(Activity::Failed) => {
+                "is blocked: its turn has failed on an error of the model's API, so it has not finished"
+            }
+            Some(Activity::Limited) => {
+                "is blocked: its turn has met a usage limit, so it has not finished"
+            }
+            Some(Activity::Unknown) => "is in no clear state",
+            None => "has quit",
         };
         let text = format!("the agent in {} {what}", self.seat);
-        match self.time_to_confirm(confirmed) {
-            Some(_) => Finding {
-                is_final: confirmed == PeerState::Gone,
-                ..Finding::new(Verdict::Met, text)
-            },
-            None => Finding::new(Verdict::Pending, format!("pending: {text}")),
+        if self.time_to_confirm(confirmed).is_none() {
+            return Finding::new(Verdict::Pending, format!("pending: {text}"));
+        }
+        if confirmed.is_none() && self.wish == PeerWish::Done {
+            return Finding::new(Verdict::Failed, text);
+        }
+        Finding {
+            is_final: confirmed.is_none(),
+            withholds_message: self.wish == PeerWish::Idle
+                && matches!(confirmed, Some(Activity::Failed | Activity::Limited)),
+            ..Finding::new(Verdict::Met, text)
         }
     }
 }
 
 impl fmt::Display for PeerCheck {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let state = if self.wants_idle { "idle" } else { "blocked" };
+        let state = match self.wish {
+            PeerWish::Blocked => "blocked",
+            PeerWish::Idle => "idle",
+            PeerWish::Done => "done",
+        };
         write!(f, "{state} agent in {}", self.seat)
     }
 }

@@ -217,6 +217,20 @@ pub fn wake_message(notices: &[Notice], wording: Wording) -> String {
     lines.join(" ")
 }
 
+/// The watches whose headings are in a prompt.
+pub fn names_in(prompt: &str) -> Vec<Name> {
+    let mut names = Vec::new();
+    for rest in prompt.split("[watch:").skip(1) {
+        if let Some((name, _)) = rest.split_once(']')
+            && let Ok(name) = name.parse()
+            && !names.contains(&name)
+        {
+            names.push(name);
+        }
+    }
+    names
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

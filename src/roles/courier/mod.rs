@@ -28,7 +28,7 @@ use crate::domain::notice::stage::{Outcome, Stage, StageName};
 use crate::domain::seat::Seat;
 use crate::domain::state::State;
 use crate::domain::steps::courier::{Action, CourierState, Event};
-use crate::domain::time::DAY;
+use crate::domain::time::{DAY, HOUR};
 use crate::sys::os::signals::Signals;
 use crate::sys::os::{clock, process, reaper, wait};
 use crate::sys::scheduler::WatchRef;
@@ -149,7 +149,12 @@ impl Courier<'_> {
                 Event::Blocked {
                     reason: reason.into(),
                     notice: oldest.id,
-                    posted_at: oldest.posted_at,
+                    // A limit may last for longer than a notice is held otherwise.
+                    posted_at: if way.is_limited {
+                        oldest.posted_at.max(clock::wall() - HOUR)
+                    } else {
+                        oldest.posted_at
+                    },
                 }
             }
             (Choice::Send(route), View::Agent { .. }) if *route != Route::External => {

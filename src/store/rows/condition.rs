@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::address::AddressRow;
 use super::github::GithubRow;
 use crate::domain::checks::condition::{Check, Condition, Schedule};
-use crate::domain::checks::peer::PeerCheck;
+use crate::domain::checks::peer::{PeerCheck, PeerWish};
 use crate::domain::checks::port::PortCheck;
 use crate::domain::checks::reminder::Reminder;
 use crate::domain::checks::shell::ShellCheck;
@@ -54,6 +54,8 @@ enum BuiltinRow {
     Peer {
         address: Box<AddressRow>,
         wants_idle: bool,
+        #[serde(default)]
+        wants_done: bool,
     },
     Github(GithubRow),
 }
@@ -86,7 +88,8 @@ impl ConditionRow {
             Check::Github(github) => BuiltinRow::Github(github.into()),
             Check::Peer(peer) => BuiltinRow::Peer {
                 address: Box::new(Address::of_seat(peer.seat, Environment::new()).into()),
-                wants_idle: peer.wants_idle,
+                wants_idle: peer.wish == PeerWish::Idle,
+                wants_done: peer.wish == PeerWish::Done,
             },
         };
         Self {
@@ -127,9 +130,14 @@ impl From<BuiltinRow> for Check {
             BuiltinRow::Peer {
                 address,
                 wants_idle,
+                wants_done,
             } => Self::Peer(PeerCheck {
                 seat: Address::from(*address).seat,
-                wants_idle,
+                wish: match (wants_done, wants_idle) {
+                    (true, _) => PeerWish::Done,
+                    (_, true) => PeerWish::Idle,
+                    _ => PeerWish::Blocked,
+                },
             }),
         }
     }

@@ -26,6 +26,7 @@ enum EventForm {
     Held(String),
     Undelivered(#[serde(with = "SetbackForm")] Setback),
     Delivered(String),
+    TurnFailed(String),
     Remark(String),
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The supervisor's own loop is in `roles::supervisor`.
 
+pub mod meta;
 pub mod orders;
 pub mod scheduler;
 pub mod spawn;

@@ -141,8 +141,8 @@ impl Scheduler for Embedded {
         Ok(running)
     }
 
-    fn start_courier(&self, seat_key: &str) -> Result<()> {
+    fn start_for_seat(&self, role: Role, seat_key: &str) -> Result<()> {
         let variables = vec![(SEAT_VARIABLE, seat_key.into())];
-        detach(&self.paths, Role::Courier, variables, Stdio::null())
+        detach(&self.paths, role, variables, Stdio::null())
     }
 }

@@ -39,3 +39,11 @@ fn read_millis(clock: ClockId) -> i64 {
     let time = clock_gettime(clock);
     time.tv_sec * 1000 + time.tv_nsec / 1_000_000
 }
+
+/// A time as a person here would read it, to the minute.
+pub fn local_minute(time: WallTime) -> String {
+    let time = chrono::DateTime::from_timestamp_millis(time.as_millis()).unwrap_or_default();
+    time.with_timezone(&chrono::Local)
+        .format("%Y-%m-%d %H:%M")
+        .to_string()
+}

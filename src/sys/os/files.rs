@@ -9,6 +9,8 @@ use anyhow::{Context, Result, bail};
 use rustix::fs::{Access, access};
 use tempfile::NamedTempFile;
 
+use crate::domain::time::WallTime;
+
 /// The kernel, too, gives up on a loop of links after this many.
 pub const MAX_LINKS: usize = 40;
 
@@ -123,6 +125,18 @@ pub fn is_at(file: &File, path: &Path) -> bool {
         (Ok(open), Ok(named)) => open.dev() == named.dev() && open.ino() == named.ino(),
         _ => false,
     }
+}
+
+pub fn written_at(path: &Path) -> Option<WallTime> {
+    let metadata = path.metadata().ok()?;
+    Some(WallTime::from_millis(
+        metadata.mtime() * 1000 + metadata.mtime_nsec() / 1_000_000,
+    ))
+}
+
+/// For a terminal, this is when a key was last read, to within some seconds.
+pub fn read_at(path: &Path) -> Option<WallTime> {
+    Some(WallTime::from_millis(path.metadata().ok()?.atime() * 1000))
 }
 
 #[test]

@@ -7,7 +7,7 @@ use procfs::LockKind;
 use procfs::process::Process as ProcEntry;
 
 pub struct LockHolder {
-    pid: i32,
+    pub pid: i32,
     name: String,
     pub is_suspended: bool,
 }

@@ -1,5 +1,6 @@
 //! Linux itself: clocks, files, processes, signals and the desktop.
 
+pub mod backwards;
 pub mod changes;
 pub mod clock;
 pub mod confinement;

@@ -11,6 +11,7 @@ use super::paths::Paths;
 use crate::domain::name::{Name, WatchId};
 use crate::sys::os::lock_holder::LockHolder;
 use crate::sys::os::{files, wait};
+use crate::sys::role::Role;
 
 /// No holder needs a lock for this long, unless it is suspended.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(45);
@@ -45,6 +46,16 @@ impl Lock {
     /// The one courier of a seat holds this.
     pub fn of_courier(paths: &Paths, seat_key: &str) -> Self {
         Self::new(paths, "courier", seat_key)
+    }
+
+    /// The one process that follows a seat's turn holds this.
+    pub fn of_escort(paths: &Paths, seat_key: &str) -> Self {
+        Self::new(paths, "escort", seat_key)
+    }
+
+    /// A role of which only one may run holds this.
+    pub fn of_role(paths: &Paths, role: Role) -> Self {
+        Self::new(paths, "role", <&str>::from(role))
     }
 
     /// A `wait` holds this while the notices of that watch are its to take.
@@ -107,8 +118,12 @@ impl Lock {
         matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
     }
 
+    pub fn holder(&self) -> Option<LockHolder> {
+        LockHolder::of(&self.path)
+    }
+
     pub fn is_holder_suspended(&self) -> bool {
-        LockHolder::of(&self.path).is_some_and(|holder| holder.is_suspended)
+        self.holder().is_some_and(|holder| holder.is_suspended)
     }
 
     fn open(&self) -> Result<File> {

@@ -7,6 +7,7 @@ pub mod handshake;
 pub mod hook_mark;
 pub mod job_log;
 pub mod lock;
+pub mod memo;
 pub mod messages;
 pub mod paths;
 pub mod secrets;

@@ -174,21 +174,16 @@ impl Scheduler for Systemd {
             .collect())
     }
 
-    fn start_courier(&self, seat_key: &str) -> Result<()> {
-        let description = format!("agent-watch courier for seat {seat_key}");
+    fn start_for_seat(&self, role: Role, seat_key: &str) -> Result<()> {
+        let word: &str = role.into();
+        let description = format!("agent-watch {word} for seat {seat_key}");
         let variables = vec![(SEAT_VARIABLE, seat_key.into())];
-        let mut service = units::service(
-            &self.paths,
-            Role::Courier,
-            &description,
-            variables,
-            STOP_TIMEOUT,
-        )?;
+        let mut service = units::service(&self.paths, role, &description, variables, STOP_TIMEOUT)?;
         service.push(("Restart", "on-failure".into()));
         // The dots keep this apart from every watch's name. It is new each time, because the last
-        // courier may still be exiting.
+        // one may still be exiting.
         let name = format!(
-            "agent-watch-courier.{seat_key}.{}.{}.service",
+            "agent-watch-{word}.{seat_key}.{}.{}.service",
             std::process::id(),
             clock::awake().as_millis()
         );

@@ -39,9 +39,13 @@ pub fn running_servers(env: &Environment) -> Vec<PathBuf> {
     let mut sockets = Vec::new();
     for entry in files::entries(&socket_folder(env)) {
         let is_socket = entry.file_type().is_ok_and(|kind| kind.is_socket());
-        if is_socket && UnixStream::connect(entry.path()).is_ok() {
+        if is_socket && is_running(&entry.path()) {
             sockets.push(entry.path());
         }
     }
     sockets
+}
+
+pub fn is_running(socket: &Path) -> bool {
+    UnixStream::connect(socket).is_ok()
 }

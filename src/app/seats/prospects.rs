@@ -1,0 +1,53 @@
+//! What a seat has yet to come to it, which its agent's screen does not show.
+
+use crate::agents::identify::sighting::Sighting;
+use crate::app::{Context, Result};
+use crate::domain::activity::Activity;
+use crate::domain::name::Name;
+use crate::domain::notice::stage::StageName;
+use crate::domain::state::State;
+use crate::sys::os::clock;
+
+pub struct Prospects {
+    pub live_watches: Vec<Name>,
+    has_turn_to_come: bool,
+}
+
+impl Prospects {
+    /// While the store cannot be read, a turn may be about to come.
+    pub fn of(ctx: &Context, seat_key: &str) -> Self {
+        Self::read(ctx, seat_key).unwrap_or(Self {
+            live_watches: Vec::new(),
+            has_turn_to_come: true,
+        })
+    }
+
+    fn read(ctx: &Context, seat_key: &str) -> Result<Self> {
+        // An ending and its notice are committed together, so the watches must be read first.
+        let mut watches = ctx.store.watches_at(seat_key)?;
+        watches.retain(|watch| watch.state == State::Armed);
+        let mut has_turn_to_come = false;
+        for stage in [
+            StageName::Pending,
+            StageName::Dispatching,
+            StageName::Delivered,
+        ] {
+            for notice in ctx.store.notices_at(stage, seat_key)? {
+                has_turn_to_come |=
+                    notice.stage.is_under_way() || notice.is_starting_turn(clock::wall());
+            }
+        }
+        Ok(Self {
+            live_watches: watches.into_iter().map(|watch| watch.name).collect(),
+            has_turn_to_come,
+        })
+    }
+
+    pub fn activity(&self, sighting: &Sighting) -> Activity {
+        match sighting.activity() {
+            Activity::Idle if self.has_turn_to_come => Activity::Working,
+            Activity::Idle if !self.live_watches.is_empty() => Activity::Waiting,
+            activity => activity,
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! What the agent in a seat is doing.
+
+use strum::{Display, EnumString};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Activity {
+    /// It is in a turn, or a notice is about to start one.
+    Working,
+    /// It has ended its turn, and has a live watch.
+    Waiting,
+    Idle,
+    Dialog,
+    /// Its last turn has died of an error.
+    Failed,
+    /// Its last turn has met a usage limit, which lasts.
+    Limited,
+    /// Its screen is not understood, or tmux does not answer.
+    Unknown,
+}

@@ -1,0 +1,147 @@
+//! Follows the turn that a wake has begun to its end, and asks the agent to go on if it has died.
+
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use super::retry::retry;
+use crate::agents::identify::sighting::Sighting;
+use crate::app::arm::send;
+use crate::app::outbox::couriers;
+use crate::app::{Context, Result};
+use crate::domain::activity::Activity;
+use crate::domain::event::{LogEvent, NoticeKind};
+use crate::domain::notice::content::{Class, Content};
+use crate::domain::notice::exchange::Author;
+use crate::domain::time::{DAY, format_duration};
+use crate::domain::turn::{Failure, GO_ON, Plan, Turn};
+use crate::store::FollowedTurn;
+use crate::sys::os::process::{self, Exit};
+use crate::sys::os::signals::Signals;
+use crate::sys::os::{clock, wait};
+use crate::sys::state::lock::Lock;
+
+/// A turn shows within this time of its wake.
+const START_TIME: Duration = Duration::from_secs(4);
+const LOOK_INTERVAL: Duration = Duration::from_secs(15);
+
+pub fn run(ctx: &Context, seat_key: &str) -> Result<()> {
+    let termination = Signals::termination()?;
+    // Check again after releasing the lock: a turn that began while we held it started no escort.
+    while ctx.store.followed_turn(seat_key)?.is_some() && !termination.has_come() {
+        let Some(_lock) = Lock::of_escort(&ctx.paths, seat_key).try_take()? else {
+            break;
+        };
+        retry(&termination, || follow(ctx, seat_key, &termination))?;
+    }
+    Ok(())
+}
+
+fn follow(ctx: &Context, seat_key: &str, termination: &Signals) -> Result<()> {
+    while !termination.has_come()
+        && let Some(mut turn) = ctx.store.followed_turn(seat_key)?
+    {
+        let age = clock::wall().since(turn.began_at);
+        let sighting = Sighting::of(&turn.address, &ctx.profiles);
+        let pause = match &sighting {
+            Some(seen) if seen.agent.profile.turn_marks.is_empty() => None,
+            Some(_) if age < START_TIME => Some(START_TIME - age),
+            Some(seen) => step(ctx, &mut turn, seen)?,
+            // tmux may answer again.
+            None if turn
+                .address
+                .seat
+                .agent_process()
+                .is_some_and(process::is_alive)
+                && age < DAY =>
+            {
+                Some(LOOK_INTERVAL)
+            }
+            None => None,
+        };
+        let Some(pause) = pause else {
+            return Ok(ctx.store.write(|tx| tx.forget_turn(&turn))?);
+        };
+        let exit = sighting
+            .map(|seen| Exit::of(seen.agent.process.id))
+            .transpose()?;
+        let reasons = exit
+            .iter()
+            .filter_map(Exit::fd)
+            .chain([termination.as_fd()]);
+        wait::for_any(reasons, pause.min(LOOK_INTERVAL));
+    }
+    Ok(())
+}
+
+/// Returns how long to wait for the next look, unless the turn needs none.
+fn step(ctx: &Context, turn: &mut FollowedTurn, seen: &Sighting) -> Result<Option<Duration>> {
+    let now = clock::wall();
+    let age = now.since(turn.began_at);
+    let failure = match &seen.turn {
+        Turn::Failed(failure) => failure,
+        Turn::Unknown => return Ok(None),
+        _ if seen.activity() == Activity::Idle || age > DAY => return Ok(None),
+        _ => return Ok(Some(age)),
+    };
+    let plan = failure.plan(ctx.settings.continuing, now);
+    if turn.logged != failure.at {
+        turn.logged = failure.at;
+        log_failure(ctx, turn, failure, plan)?;
+    }
+    Ok(match plan {
+        Plan::NeedsPerson => None,
+        Plan::LeaveUntil(end) => Some(now.until(end)),
+        Plan::AskAt(due) if now < due => Some(now.until(due)),
+        Plan::AskAt(_) => {
+            if turn.asked != failure.at && seen.awaits_word() {
+                ask_to_go_on(ctx, turn, failure)?;
+            }
+            Some(START_TIME.max(now.since(failure.at) / 10))
+        }
+    })
+}
+
+fn log_failure(ctx: &Context, turn: &FollowedTurn, failure: &Failure, plan: Plan) -> Result<()> {
+    let sequel = match plan {
+        Plan::AskAt(due) => format!(
+            "the agent is asked to go on in {}",
+            format_duration(failure.at.until(due))
+        ),
+        Plan::LeaveUntil(_) => "the agent goes on by itself after the reset".into(),
+        Plan::NeedsPerson => "it needs a person".into(),
+    };
+    ctx.store.write(|tx| {
+        for name in &failure.watches {
+            if tx.watch_named(name)?.is_some() {
+                tx.log(
+                    name,
+                    LogEvent::TurnFailed(format!("{}; {sequel}", failure.describe())),
+                )?;
+            }
+        }
+        Ok(tx.save_turn_times(turn)?)
+    })
+}
+
+fn ask_to_go_on(ctx: &Context, turn: &mut FollowedTurn, failure: &Failure) -> Result<()> {
+    let key = turn.address.seat.key();
+    // A notice that is on its way starts a turn anyway, and that carries the failed one's text.
+    if ctx
+        .store
+        .open_notices_at(&key)?
+        .iter()
+        .any(|notice| notice.stage.is_under_way())
+    {
+        return Ok(());
+    }
+    let author = Author {
+        label: "agent-watch".into(),
+        seat_key: GO_ON.into(),
+        answers: 0,
+    };
+    let content = Content::new(Class::Actionable, failure.go_on_text()).of_kind(NoticeKind::GoOn);
+    let notice = send::post(ctx, GO_ON, author, turn.address.clone(), content)?;
+    turn.asked = failure.at;
+    ctx.store.write(|tx| tx.save_turn_times(turn))?;
+    couriers::announce(ctx, &notice)
+}

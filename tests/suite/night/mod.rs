@@ -1,0 +1,5 @@
+//! A fleet with nobody there.
+
+mod alerts;
+mod seats;
+mod turns;
