@@ -31,15 +31,18 @@ pub fn run(ctx: &Context, seat_key: &str) -> Result<()> {
         let Some(_lock) = Lock::of_escort(&ctx.paths, seat_key).try_take()? else {
             break;
         };
-        retry(&termination, || follow(ctx, seat_key, &termination))?;
+        retry(&termination, || follow(seat_key, &termination))?;
     }
     Ok(())
 }
 
-fn follow(ctx: &Context, seat_key: &str, termination: &Signals) -> Result<()> {
-    while !termination.has_come()
-        && let Some(mut turn) = ctx.store.followed_turn(seat_key)?
-    {
+fn follow(seat_key: &str, termination: &Signals) -> Result<()> {
+    while !termination.has_come() {
+        // This may go on for days, in which the settings can change.
+        let ctx = &Context::open()?;
+        let Some(mut turn) = ctx.store.followed_turn(seat_key)? else {
+            break;
+        };
         let age = clock::wall().since(turn.began_at);
         let sighting = Sighting::of(&turn.address, &ctx.profiles);
         let pause = match &sighting {

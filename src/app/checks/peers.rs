@@ -9,7 +9,7 @@ use crate::app::Context;
 use crate::app::seats::prospects::Prospects;
 use crate::domain::activity::Activity;
 use crate::domain::checks::peer::PeerCheck;
-use crate::domain::seat::{Address, Environment};
+use crate::domain::seat::{Address, Environment, Seat};
 use crate::sys::os::{clock, process};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(200);
@@ -37,5 +37,9 @@ fn look(ctx: &Context, address: &Address) -> Option<Activity> {
             .is_some_and(process::is_alive)
             .then_some(Activity::Unknown);
     };
-    Some(prospects.activity(&Sighting::in_pane(&snapshot, &address.seat)?))
+    let seat = Seat {
+        conversation: prospects.conversation_of(snapshot.occupant.agent()?),
+        ..address.seat.clone()
+    };
+    Some(prospects.activity(&Sighting::in_pane(&snapshot, &seat)?))
 }

@@ -67,7 +67,7 @@ pub fn survey(ctx: &Context, mode: Mode) -> Result<Vec<SeatReport>> {
         looked_at: clock::wall().as_millis(),
         ..Memo::default()
     };
-    let mut known = BTreeMap::new();
+
     let mut candidates = earlier.sockets.clone();
     candidates.extend(sockets::running_servers(&memo.env));
     candidates.extend(caller.socket.clone());
@@ -80,9 +80,6 @@ pub fn survey(ctx: &Context, mode: Mode) -> Result<Vec<SeatReport>> {
                 .as_ref()
                 .and_then(|tmux| tmux.socket.clone()),
         );
-        if watch.address.is_self_armed {
-            known.insert(watch.address.seat.key(), watch.address.seat);
-        }
     }
 
     let mut reports = Vec::new();
@@ -104,8 +101,7 @@ pub fn survey(ctx: &Context, mode: Mode) -> Result<Vec<SeatReport>> {
             if memo.seats.contains_key(&key) {
                 continue;
             }
-            if let Some(report) = look_at(ctx, socket, &pane, known.get(&key), &memo.env, &earlier)
-            {
+            if let Some(report) = look_at(ctx, socket, &pane, &memo.env, &earlier) {
                 memo.seats
                     .insert(key, (report.activity.to_string(), report.since.as_millis()));
                 reports.push(report);
@@ -129,12 +125,13 @@ fn look_at(
     ctx: &Context,
     socket: &Path,
     pane: &PaneInfo,
-    armed: Option<&Seat>,
+
     env: &Environment,
     earlier: &Memo,
 ) -> Option<SeatReport> {
     let occupant = Occupant::of(pane, &ctx.profiles);
     let agent = occupant.agent()?.clone();
+    let prospects = Prospects::of(ctx, &pane.id.seat_key());
     let seat = Seat {
         tmux: Some(TmuxSeat {
             socket: Some(socket.into()),
@@ -142,11 +139,9 @@ fn look_at(
             session: pane.session.clone(),
             pane: Some(occupant.remember(pane)),
         }),
-        conversation: armed
-            .and_then(|seat| seat.conversation.clone())
-            .filter(|known| known.process == Some(agent.process.id)),
+        conversation: prospects.conversation_of(&agent),
     };
-    let prospects = Prospects::of(ctx, &seat.key());
+
     let snapshot = PaneSnapshot::of_occupant(Tmux { socket, env }, &pane.id, occupant);
     let sighting = snapshot
         .ok()

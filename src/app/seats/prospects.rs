@@ -1,16 +1,20 @@
 //! What a seat has yet to come to it, which its agent's screen does not show.
 
+use crate::agents::identify::process::Agent;
 use crate::agents::identify::sighting::Sighting;
 use crate::app::{Context, Result};
 use crate::domain::activity::Activity;
 use crate::domain::name::Name;
 use crate::domain::notice::stage::StageName;
+use crate::domain::seat::Conversation;
 use crate::domain::state::State;
 use crate::sys::os::clock;
 
 pub struct Prospects {
     pub live_watches: Vec<Name>,
     has_turn_to_come: bool,
+    /// The conversations that have armed a watch there, the latest last.
+    conversations: Vec<Conversation>,
 }
 
 impl Prospects {
@@ -19,12 +23,18 @@ impl Prospects {
         Self::read(ctx, seat_key).unwrap_or(Self {
             live_watches: Vec::new(),
             has_turn_to_come: true,
+            conversations: Vec::new(),
         })
     }
 
     fn read(ctx: &Context, seat_key: &str) -> Result<Self> {
         // An ending and its notice are committed together, so the watches must be read first.
         let mut watches = ctx.store.watches_at(seat_key)?;
+        watches.sort_by_key(|watch| watch.spec.armed_at);
+        let conversations = watches
+            .iter()
+            .filter_map(|watch| watch.address.seat.conversation.clone())
+            .collect();
         watches.retain(|watch| watch.state == State::Armed);
         let mut has_turn_to_come = false;
         for stage in [
@@ -40,7 +50,16 @@ impl Prospects {
         Ok(Self {
             live_watches: watches.into_iter().map(|watch| watch.name).collect(),
             has_turn_to_come,
+            conversations,
         })
+    }
+
+    /// An agent's conversation may be known only from a watch that it has armed.
+    pub fn conversation_of(&self, agent: &Agent) -> Option<Conversation> {
+        self.conversations
+            .iter()
+            .rfind(|known| known.process == Some(agent.process.id))
+            .cloned()
     }
 
     pub fn activity(&self, sighting: &Sighting) -> Activity {

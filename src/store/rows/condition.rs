@@ -57,7 +57,7 @@ enum BuiltinRow {
         #[serde(default)]
         wants_done: bool,
     },
-    Github(GithubRow),
+    Github(Box<GithubRow>),
 }
 
 impl From<Condition> for ConditionRow {
@@ -85,7 +85,7 @@ impl ConditionRow {
             Check::Reminder(Reminder::Every(period)) => {
                 BuiltinRow::Every(period.as_millis() as u64)
             }
-            Check::Github(github) => BuiltinRow::Github(github.into()),
+            Check::Github(github) => BuiltinRow::Github(Box::new(github.into())),
             Check::Peer(peer) => BuiltinRow::Peer {
                 address: Box::new(Address::of_seat(peer.seat, Environment::new()).into()),
                 wants_idle: peer.wish == PeerWish::Idle,
@@ -126,7 +126,7 @@ impl From<BuiltinRow> for Check {
             BuiltinRow::Every(period) => {
                 Self::Reminder(Reminder::Every(Duration::from_millis(period)))
             }
-            BuiltinRow::Github(github) => Self::Github(github.into()),
+            BuiltinRow::Github(github) => Self::Github((*github).into()),
             BuiltinRow::Peer {
                 address,
                 wants_idle,
