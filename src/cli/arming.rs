@@ -1,5 +1,6 @@
 //! What `run`, `start` and `add` have in common.
 
+use crate::sys::state::queue;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -84,19 +85,23 @@ pub fn print_armed(verb: &str, armed: Armed, json: bool) -> Result<ExitCode> {
     for warning in &armed.warnings {
         output::print_warning(warning);
     }
-    print_watch(verb, &armed.watch, json)?;
+    print_watch(verb, &armed, json)?;
     if !json {
         output::print_lines(remarks(&armed.watch))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn print_watch(verb: &str, watch: &Watch, json: bool) -> Result<()> {
+pub fn print_watch(verb: &str, armed: &Armed, json: bool) -> Result<()> {
+    let watch = &armed.watch;
+    let queued = watch.spec.job().and_then(|job| job.queue.as_ref());
+    let position = queued.map(|_| queue::position(&armed.line, watch.id).unwrap_or_default());
     if json {
         let report = WatchReport {
             watch: watch.clone(),
             notices: Vec::new(),
             telling_folder: None,
+            position,
         };
         return Ok(output::print_json(&WatchJson::of(&report))?);
     }
@@ -108,6 +113,17 @@ pub fn print_watch(verb: &str, watch: &Watch, json: bool) -> Result<()> {
     ))?;
     if let Some(job) = watch.spec.job() {
         output::print_line(format!("log: {}", job.log.display()))?;
+    }
+    if let Some(id) = &watch.progress.slurm_job {
+        output::print_line(format!("Slurm job: {id}"))?;
+    }
+    if let (Some(queued), Some(position @ 1..)) = (queued, position) {
+        let holders = armed.line.iter().filter(|entry| entry.is_running);
+        let holders = Vec::from_iter(holders.map(|entry| entry.watch.as_str())).join(", ");
+        output::print_line(format!(
+            "queue {}: position {position}; the slots are held by: {holders}. The timeout counts from its start.",
+            queued.queue
+        ))?;
     }
     Ok(())
 }

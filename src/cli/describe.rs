@@ -6,6 +6,7 @@ use crate::app::lifecycle::stop::Stopped;
 use crate::app::report::attention::{Concern, Trouble};
 use crate::app::report::list::WatchReport;
 use crate::app::report::seats::SeatReport;
+use crate::domain::job::remote::FOLDER;
 use crate::domain::text::{clip, counted, one_line};
 use crate::domain::time::{DAY, WallTime, format_duration};
 use crate::domain::watch::{Kind, Watch};
@@ -92,6 +93,12 @@ fn gist(report: &WatchReport) -> String {
     }
     if let Some(setback) = report.setback() {
         return format!("undelivered: {}", one_line(setback.in_brief()));
+    }
+    if let (Some(position @ 1..), Some(queued)) = (
+        report.position,
+        report.watch.spec.job().and_then(|job| job.queue.as_ref()),
+    ) {
+        return format!("number {position} in the queue {}", queued.queue);
     }
     match report.unread() {
         0 => one_line(&clip(&report.watch.spec.source.to_string(), 60)),

@@ -38,6 +38,15 @@ pub struct WatchJson {
     held: Option<String>,
     log_path: Option<PathBuf>,
     folder: Option<PathBuf>,
+    queue: Option<QueueJson>,
+    host: Option<String>,
+    slurm_job: Option<String>,
+}
+
+#[derive(Serialize)]
+struct QueueJson {
+    name: String,
+    position: Option<usize>,
 }
 
 impl WatchJson {
@@ -65,6 +74,16 @@ impl WatchJson {
             held: report.hold_reason(),
             log_path: watch.log_path().cloned(),
             folder: watch.spec.job().map(|job| job.cwd.clone()),
+            queue: watch
+                .spec
+                .job()
+                .and_then(|job| job.queue.as_ref())
+                .map(|queued| QueueJson {
+                    name: queued.queue.to_string(),
+                    position: report.position,
+                }),
+            host: watch.spec.source.host().map(String::from),
+            slurm_job: watch.progress.slurm_job.clone(),
         }
     }
 }

@@ -7,7 +7,7 @@ const MAX_LENGTH: usize = 63;
 const MAX_STEM_WORDS: usize = 4;
 const MAX_STEM_LENGTH: usize = 40;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(String);
 
 impl Name {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use strum::{EnumString, VariantNames};
 use toml::{Table, Value};
 
+use super::job::queue::Queues;
 use super::lines::source::LineLimits;
 use super::text::words::parse_word;
 use super::time::parse_duration;
@@ -13,7 +14,7 @@ use super::turn::Continuing;
 
 const KEYS: &str = "enabled, wakeOnMatch, notify, showStatus, pollMs, wakeCooldownSeconds, \
     maxMatches, maxLogLines, matchLines, matchChars, maxWatchers, maxConditions, maxRecords, \
-    maxJobLogMb, scheduler, sender, continueFailedTurns, continueAnyTurn, alert, alertAfter, profiles";
+    maxJobLogMb, scheduler, sender, continueFailedTurns, continueAnyTurn, alert, alertAfter, queues, slurmPollSeconds, profiles";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -41,6 +42,8 @@ pub struct Settings {
     /// A shell command, which may hold a token.
     pub alert: Option<String>,
     pub alert_after: Duration,
+    pub queues: Queues,
+    pub slurm_poll: Duration,
     /// The user's agent profiles, which `agents` reads.
     pub profiles: Table,
     /// What is wrong with the file. A faulty key keeps its default, and the others still count.
@@ -74,6 +77,8 @@ impl Default for Settings {
             },
             alert: None,
             alert_after: Duration::from_mins(10),
+            queues: Queues::default(),
+            slurm_poll: Duration::from_secs(30),
             profiles: Table::new(),
             faults: Vec::new(),
         }
@@ -133,6 +138,10 @@ impl Settings {
                 self.alert = Some(string(&value)?.to_owned()).filter(|text| !text.trim().is_empty())
             }
             "alertAfter" => self.alert_after = duration(&value)?,
+            "queues" => self.queues = Queues::parse(&value)?,
+            "slurmPollSeconds" => {
+                self.slurm_poll = Duration::from_secs(number(&value, 1..=3600)? as u64)
+            }
             "profiles" => self.profiles = value.as_table().ok_or("must be a table")?.clone(),
             _ => return Err(format!("unknown key; the keys are {KEYS}")),
         }

@@ -38,7 +38,7 @@ impl Source {
             (Self::Exit(one), Self::Exit(other)) => one == other,
             (Self::Path(one), Self::Path(other)) => one.path == other.path,
             (Self::Lines(one), Self::Lines(other)) => one.origin == other.origin,
-            (Self::Job(one), Self::Job(other)) => one.words == other.words && one.cwd == other.cwd,
+            (Self::Job(one), Self::Job(other)) => one.has_subject_of(other),
             (Self::Message(one), Self::Message(other)) => one.seat_key == other.seat_key,
             _ => false,
         }
@@ -48,7 +48,7 @@ impl Source {
     pub fn title(&self) -> String {
         match self {
             Self::Lines(lines) => match &lines.origin {
-                Origin::File(path) => file_name(path),
+                Origin::File(path) | Origin::RemoteFile { path, .. } => file_name(path),
                 Origin::Command { text, .. } => text.clone(),
             },
             Self::Job(job) => job.to_string(),
@@ -79,6 +79,18 @@ impl Source {
             Self::Condition(_) => format!("the condition is met: {}", self.clipped()),
         };
         one_line(&message)
+    }
+
+    /// The other host that it is on, if it is.
+    pub fn host(&self) -> Option<&str> {
+        match self {
+            Self::Job(job) => job.host(),
+            Self::Lines(Lines {
+                origin: Origin::RemoteFile { host, .. },
+                ..
+            }) => Some(host),
+            _ => None,
+        }
     }
 
     /// The user's text that a shell will run, if there is any.
@@ -115,7 +127,10 @@ impl fmt::Display for Source {
             Self::Lines(lines) => lines.fmt(f),
             Self::Job(job) => match &job.search.pattern {
                 Some(pattern) => write!(f, "{pattern} in {job}"),
-                None => job.fmt(f),
+                None => match job.host() {
+                    Some(host) => write!(f, "{job} on {host}"),
+                    None => job.fmt(f),
+                },
             },
         }
     }

@@ -94,6 +94,8 @@ pub fn search() -> Search {
 
 pub fn job(words: &[&str]) -> Job {
     Job {
+        queue: None,
+        remote: None,
         words: words.iter().map(|word| word.to_string()).collect(),
         cwd: "/".into(),
         terminal: Terminal::Whole,

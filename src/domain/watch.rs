@@ -11,6 +11,8 @@ use super::checks::shell::{ShellCheck, end_of};
 use super::ending::Ending;
 use super::event::NoticeKind;
 use super::job::Job;
+use super::job::queue::{LONGEST_WAIT, Queued};
+use super::job::remote::{REACH_TIME, Remote};
 use super::lines::source::{COMMAND_GRACE, Checkpoint, Lines, Origin, Search};
 use super::name::{Name, WatchId};
 use super::notice::content::{Class, Content, Wishes};
@@ -82,6 +84,7 @@ pub struct Progress {
     pub newer_run: Option<Name>,
     /// What whoever has stopped a job must know of that.
     pub stop_remark: Option<String>,
+    pub slurm_job: Option<String>,
 }
 
 impl Spec {
@@ -118,7 +121,31 @@ impl Spec {
     }
 
     pub fn deadline(&self) -> WallTime {
-        self.armed_at + self.timeout
+        let start = match self.job().and_then(|job| job.queue.as_ref()) {
+            Some(Queued {
+                started_at: Some(started_at),
+                ..
+            }) => self.armed_at.max(*started_at),
+            Some(_) => self.armed_at + LONGEST_WAIT,
+            None => self.armed_at,
+        };
+        start + self.timeout
+    }
+
+    pub fn queued_mut(&mut self) -> Option<&mut Queued> {
+        match &mut self.source {
+            Source::Job(job) => job.queue.as_mut(),
+            _ => None,
+        }
+    }
+
+    pub fn remote(&self) -> Option<&Remote> {
+        self.job()?.remote.as_ref()
+    }
+
+    /// Whether a new follower can take up where the last one left off. A command is never run a second time.
+    pub fn can_resume(&self) -> bool {
+        !self.kind().runs_command() || self.remote().is_some()
     }
 
     /// The message, unless it was made from the source.
@@ -133,7 +160,7 @@ impl Spec {
         match &self.source {
             Source::Condition(_) | Source::Exit(_) | Source::Path(_) => Kind::Condition,
             Source::Lines(Lines {
-                origin: Origin::File(_),
+                origin: Origin::File(_) | Origin::RemoteFile { .. },
                 ..
             }) => Kind::File,
             Source::Lines(_) => Kind::Command,
@@ -213,7 +240,8 @@ impl Spec {
 
     /// How long what runs for it gets between TERM and KILL.
     pub fn grace(&self) -> Duration {
-        self.job().map_or(COMMAND_GRACE, |job| job.grace)
+        let reach = self.remote().map_or(Duration::ZERO, |_| 2 * REACH_TIME);
+        self.job().map_or(COMMAND_GRACE, |job| job.grace + reach)
     }
 
     /// The pause between ticks, for a watch that has ticks.
@@ -248,6 +276,11 @@ impl Watch {
     }
 
     pub fn timeout_ending(&self) -> Ending {
+        self.timeout_ending_with(", and its job was killed unfinished")
+    }
+
+    /// `fate` says what has become of its job, if it has one.
+    pub fn timeout_ending_with(&self, fate: &str) -> Ending {
         let seconds = self.spec.timeout.as_millis() as f64 / 1000.0;
         let reason = format!("timeout after {seconds}s");
         if self.spec.quiet_timeout {
@@ -255,7 +288,7 @@ impl Watch {
         }
         let mut notice = Content::note(format!("{reason}; the watch has ended"));
         if self.spec.kind() == Kind::Job {
-            notice = notice.followed_by(", and its job was killed unfinished");
+            notice = notice.followed_by(fate);
         } else if self.spec.reminder().is_some() {
             notice = notice.followed_by(", so no more reminders come");
         } else if self.spec.condition().is_some()
@@ -281,7 +314,18 @@ impl Watch {
 
     pub fn stale_notice(&self, cause: &str) -> Content {
         let name = &self.name;
+        let is_unstarted = self
+            .spec
+            .job()
+            .and_then(|job| job.queue.as_ref())
+            .is_some_and(|queued| queued.started_at.is_none());
         let remedy = match self.spec.kind() {
+            Kind::Job if self.spec.remote().is_some() => {
+                "The job does not depend on that. Run `agent-watch resume` to follow it again"
+            }
+            Kind::Job if is_unstarted => {
+                "The job had not started, and has lost its place in the queue. Run it anew"
+            }
             Kind::Command => "`agent-watch resume` never runs a command again, so add it anew",
             Kind::Job => {
                 "The job is lost: nobody knows how it ended, and it is never run again. Run it anew"

@@ -4,6 +4,7 @@ pub mod embedded;
 pub mod github;
 pub mod logfile;
 pub mod os;
+pub mod remote;
 pub mod role;
 pub mod scheduler;
 pub mod state;

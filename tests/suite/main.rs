@@ -29,6 +29,7 @@ mod outbox;
 mod pull_requests;
 mod readers;
 mod releases;
+mod remote;
 mod report;
 mod rig;
 mod seats;

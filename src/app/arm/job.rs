@@ -7,16 +7,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::limits;
+use super::remote::{self, RemoteRequest};
 use super::search::MatchRequest;
 use crate::agents::identify::caller::Caller;
 use crate::app::error::refuse;
-use crate::app::{Context, Result};
+use crate::app::{Context, Error, Result};
 use crate::domain::job::Job;
+use crate::domain::job::queue::{HOLDERS_VARIABLE, Queued};
 use crate::domain::lines::budget::Budget;
 use crate::domain::lines::source::Terminal;
+use crate::domain::name::Name;
 use crate::sys::os::files::is_executable;
 use crate::sys::os::process::Process;
 use crate::sys::os::shell::SYSTEM_PATH;
+use crate::sys::state::queue::Queue;
 
 /// The kernel reads no more of a script's first line than this.
 const SHEBANG_BYTES: u64 = 256;
@@ -24,6 +28,7 @@ const SHEBANG_BYTES: u64 = 256;
 const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 const MAX_GRACE: Duration = Duration::from_mins(10);
 
+#[derive(Default)]
 pub struct JobRequest {
     pub words: Vec<String>,
     pub ready: Option<String>,
@@ -31,9 +36,25 @@ pub struct JobRequest {
     /// Without a choice, that depends on the caller.
     pub pty: Option<bool>,
     pub grace: Option<Duration>,
+    pub queue: Option<Name>,
+    /// The default is the caller's folder, or the login folder on another host.
+    pub cwd: Option<PathBuf>,
+    pub remote: RemoteRequest,
 }
 
 impl JobRequest {
+    pub fn of_slurm_job(id: String, host: Option<String>) -> Self {
+        Self {
+            words: vec![format!("slurm {id}")],
+            remote: RemoteRequest {
+                host,
+                slurm: None,
+                slurm_job: Some(id),
+            },
+            ..Self::default()
+        }
+    }
+
     pub fn validate(
         self,
         ctx: &Context,
@@ -56,27 +77,89 @@ impl JobRequest {
         if Process::own().is_given_input() {
             warnings.push("the job does not get what is piped to this command; put the whole pipeline in the job, in one quoted word".into());
         }
-        let watches_lines =
-            ready.is_some() || self.matching.pattern.is_some() || self.matching.stall.is_some();
-        let job = Job {
+        let remote = self.remote.validate()?;
+        let has_host = remote.as_ref().is_some_and(|remote| remote.host.is_some());
+        let mut job = Job {
+            queue: None,
+            remote: remote.clone(),
             search: self.matching.validate(ctx, budget, warnings)?,
             words: self.words,
-            cwd: caller.folder()?.into(),
-            terminal: match self.pty {
-                Some(pty) => Terminal::whole_if(pty),
-                None if !caller.is_agents() => Terminal::Whole,
-                // An agent's own shell has no terminal, and on one a test runner would wait for keys.
-                None if watches_lines => Terminal::ForOutput,
-                None => Terminal::Absent,
+            cwd: match self.cwd {
+                Some(folder) if has_host => folder,
+                None if has_host => ".".into(),
+                Some(folder) => caller.absolute(folder)?,
+                None => caller.folder()?.into(),
             },
+            terminal: Terminal::Absent,
             grace,
             ready,
             // The log is named after the watch, which gets its name last.
             log: PathBuf::new(),
             max_log_bytes: ctx.settings.max_job_log_bytes,
         };
+        job.queue = choose_queue(ctx, caller, &job, self.queue)?;
+        if let Some(remote) = &remote {
+            remote::prepare(ctx, caller, &mut job, remote, warnings)?;
+            return Ok(job);
+        }
+        job.terminal = match self.pty {
+            Some(pty) => Terminal::whole_if(pty),
+            None if !caller.is_agents() => Terminal::Whole,
+            // An agent's own shell has no terminal, and on one a test runner would wait for keys.
+            None if job.watches_lines() => Terminal::ForOutput,
+            None => Terminal::Absent,
+        };
+        if !job.cwd.is_dir() {
+            refuse!("--cwd: {} is not a folder", job.cwd.display());
+        }
+        warnings.extend(hint(&job).map(String::from));
         check_program(&job, caller.variables.get("PATH").unwrap_or(SYSTEM_PATH))?;
         Ok(job)
+    }
+}
+
+fn choose_queue(
+    ctx: &Context,
+    caller: &Caller,
+    job: &Job,
+    mut named: Option<Name>,
+) -> Result<Option<Queued>> {
+    // The rules of the settings share out this machine.
+    if named.is_none() && job.remote.is_none() {
+        let ruled = ctx.settings.queues.for_command(&job.to_string());
+        named = ruled.map_err(|fault| {
+            Error::Refused(format!("{}: {fault}", ctx.paths.settings().display()))
+        })?;
+    }
+    let Some(queue) = named else {
+        return Ok(None);
+    };
+    // A job that is a part of one with a slot would wait for itself.
+    let parents: Vec<&str> = caller
+        .variables
+        .get(HOLDERS_VARIABLE)
+        .unwrap_or_default()
+        .split(' ')
+        .collect();
+    let entries = Queue::named(&ctx.paths, &queue).entries();
+    let has_slot = entries
+        .iter()
+        .any(|entry| parents.contains(&entry.id.to_string().as_str()));
+    Ok((!has_slot).then_some(Queued {
+        queue,
+        started_at: None,
+    }))
+}
+
+fn hint(job: &Job) -> Option<&'static str> {
+    match job.words[0].split_whitespace().next()?.rsplit('/').next()? {
+        "ssh" => Some(
+            "this job is only the ssh client, so a dropped link fails it and `stop` ends nothing there; use `run --host HOST -- COMMAND`",
+        ),
+        "sbatch" => Some(
+            "this job is only sbatch, and says nothing of what it submits; use `run --slurm=OPTIONS -- COMMAND`, or `start --when-slurm ID`",
+        ),
+        _ => None,
     }
 }
 

@@ -67,6 +67,10 @@ pub fn launch_new(
             ));
         }
         make_way(ctx, old, new.replace, &stopper)?;
+        warnings.extend(
+            stop::new_remark(ctx, old)
+                .map(|remark| format!("of the earlier {}: {remark}", old.name)),
+        );
     }
     if !new.secrets.is_empty() {
         secrets.save(&watch.name, &new.secrets)?;
@@ -87,7 +91,8 @@ pub fn launch_new(
         stop_owing(tx, &watch.name, &stopper)?;
         Ok(tx.log(&watch.name, LogEvent::Armed(watch.summary()))?)
     });
-    if launched.is_err() && ctx.store.watch(watch.id)?.is_some() {
+    // A follower that has died may have started a job that outlives it, and its seat must hear of that.
+    if launched.is_err() && watch.spec.remote().is_none() && ctx.store.watch(watch.id)?.is_some() {
         ctx.store.write(|tx| match &before {
             Some(before) => tx.insert_watch(before),
             None => tx.forget(&watch),
@@ -173,7 +178,8 @@ fn make_way(ctx: &Context, old: &Watch, replace: bool, stopper: &Stopper) -> Res
     // A seat that may not know yet that its watch is stale must be told that it has lost it.
     let is_others = stopper.takes_from(&old.address);
     let has_daemons = Lock::of_daemons(&ctx.paths, old.id).is_held();
-    if replace || (is_others && (old.state == State::Stale || has_daemons)) {
+    let may_run_there = old.state == State::Stale && old.spec.remote().is_some();
+    if replace || may_run_there || (is_others && (old.state == State::Stale || has_daemons)) {
         stop::stop_locked(ctx, stopper, old, StopKind::Replace)?;
     } else if old.state == State::Stale || old.spec.job().is_some() {
         // Something may be left of it, such as a timer that no longer ticks, or a job's daemon.

@@ -1,5 +1,6 @@
 //! Turns a request for a line watch into one that can be armed.
 
+use super::remote;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
@@ -24,8 +25,19 @@ pub struct LinesRequest {
 }
 
 pub enum OriginRequest {
-    File { path: PathBuf, start: Start },
-    Command { text: String, pty: bool },
+    File {
+        path: PathBuf,
+        start: Start,
+    },
+    RemoteFile {
+        host: String,
+        path: PathBuf,
+        start: Start,
+    },
+    Command {
+        text: String,
+        pty: bool,
+    },
 }
 
 pub struct ValidLines {
@@ -75,7 +87,11 @@ impl LinesRequest {
             if lines.project.is_some() && !path.exists() {
                 warnings.push(format!("{} does not exist yet", path.display()));
             }
-            checkpoint = Some(LogFile::first_checkpoint(path, &lines, *start)?);
+        }
+        if let OriginRequest::File { start, .. } | OriginRequest::RemoteFile { start, .. } =
+            &self.origin
+        {
+            checkpoint = first_checkpoint(&lines, *start, caller)?;
         }
         Ok(ValidLines {
             lines,
@@ -87,6 +103,10 @@ impl LinesRequest {
     fn validate_origin(&self, caller: &Caller) -> Result<Origin> {
         match &self.origin {
             OriginRequest::File { path, .. } => Ok(Origin::File(caller.absolute(path)?)),
+            OriginRequest::RemoteFile { host, path, .. } => Ok(Origin::RemoteFile {
+                host: host.clone(),
+                path: path.clone(),
+            }),
             OriginRequest::Command { text, pty } => {
                 limits::check_text("--command", text)?;
                 Ok(Origin::Command {
@@ -97,6 +117,21 @@ impl LinesRequest {
             }
         }
     }
+}
+
+/// For a file, the place at which reading starts.
+pub fn first_checkpoint(
+    lines: &Lines,
+    start: Start,
+    caller: &Caller,
+) -> Result<Option<Checkpoint>> {
+    Ok(match &lines.origin {
+        Origin::File(path) => Some(LogFile::first_checkpoint(path, lines, start)?),
+        Origin::RemoteFile { host, path } => {
+            Some(remote::first_checkpoint(host, path, start, caller)?)
+        }
+        Origin::Command { .. } => None,
+    })
 }
 
 fn glob_warning(path: &Path) -> Option<String> {

@@ -11,6 +11,7 @@ pub mod limits;
 pub mod lines;
 pub mod naming;
 pub mod rearm;
+pub mod remote;
 pub mod resume;
 pub mod search;
 pub mod send;
@@ -39,11 +40,13 @@ use crate::domain::notice::content::Class;
 use crate::domain::project::Project;
 use crate::domain::seat::{Address, Environment, SchedulerKind};
 use crate::domain::source::Source;
+use crate::domain::state::State;
 use crate::domain::steps::tick::takes_baseline_at_once;
 use crate::domain::time::{DAY, HOUR};
 use crate::domain::watch::{Spec, Watch};
 use crate::sys::os::process::Process;
 use crate::sys::os::{clock, wait};
+use crate::sys::state::queue::{self, Queue};
 use crate::sys::systemd::host::logout_warning;
 
 const BASELINE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -83,7 +86,9 @@ pub enum Subject {
 impl ArmRequest {
     /// A request with the default of every option, for the caller's own seat.
     pub fn new(subject: Subject) -> Self {
-        let timeout = match subject {
+        let timeout = match &subject {
+            // Slurm has a time limit of its own.
+            Subject::Job(job) if job.remote.uses_slurm() => 30 * DAY,
             Subject::Lines(_) | Subject::Job(_) => DAY,
             _ => HOUR,
         };
@@ -111,6 +116,8 @@ pub struct Armed {
     /// What the caller may not expect, such as what may keep its wake from arriving.
     pub warnings: Vec<String>,
     pub reservation: Option<Reservation>,
+    /// The jobs of its queue, if it has one.
+    pub line: Vec<queue::Entry>,
 }
 
 /// A subject that has been checked.
@@ -192,7 +199,24 @@ pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Ar
     };
     let launched = launch::launch_new(ctx, caller, new, &mut warnings);
     leftovers::remove(ctx);
-    let (watch, reservation) = launched?;
+    let (mut watch, reservation) = launched?;
+    if watch
+        .spec
+        .remote()
+        .is_some_and(|remote| remote.slurm.is_some())
+    {
+        remote::await_slurm_job(ctx, &mut watch);
+    }
+    let mut line = Vec::new();
+    if let Some(queued) = watch.spec.job().and_then(|job| job.queue.as_ref()) {
+        line = Queue::named(&ctx.paths, &queued.queue).entries();
+        // Its deadline counts from its start.
+        watch = ctx
+            .store
+            .watch(watch.id)?
+            .filter(|now| now.state == State::Armed)
+            .unwrap_or(watch);
+    }
     if takes_baseline_at_once(&watch) && !wait_for_first_check(ctx, &watch) {
         warnings
             .push("the probe is slow, so a change before its first output is not noticed".into());
@@ -204,6 +228,7 @@ pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Ar
         ctx.record_failure("sending owed notices", reconcile(ctx, Occasion::Sweep));
     }
     Ok(Armed {
+        line,
         watch,
         warnings,
         reservation,

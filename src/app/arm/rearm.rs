@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::condition::read_variables;
 use super::launch::{check_room, launch, new_id};
+use super::lines::first_checkpoint;
 use super::{Armed, limits, reachable_scheduler};
 use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
@@ -17,7 +18,6 @@ use crate::app::seats::resolve::{self, SeatRequest};
 use crate::domain::checks::github::GithubMemory;
 use crate::domain::checks::reminder::Reminder;
 use crate::domain::event::LogEvent;
-use crate::domain::lines::source::Origin;
 use crate::domain::name::Name;
 use crate::domain::notice::stage::Stage;
 use crate::domain::source::Source;
@@ -25,8 +25,7 @@ use crate::domain::state::State;
 use crate::domain::steps::stop::Stopper;
 use crate::domain::watch::{Kind, Progress, Watch};
 use crate::store::Transaction;
-use crate::sys::logfile::follow::{LogFile, Start};
-use crate::sys::os::variables::Variables;
+use crate::sys::logfile::follow::Start;
 use crate::sys::os::{clock, process};
 use crate::sys::state::lock::Lock;
 use crate::sys::state::secrets::Secrets;
@@ -90,11 +89,12 @@ pub fn rearm(ctx: &Context, caller: &Caller, request: &RearmRequest) -> Result<A
         ctx.store
             .write(|tx| update_live(ctx, tx, &old, &new, &stopper))?;
     } else {
-        relaunch(ctx, &old, &mut new, &stopper)?;
+        relaunch(ctx, caller, &old, &mut new, &stopper)?;
     }
     drop(lock);
     ctx.record_failure("sending owed notices", reconcile(ctx, Occasion::Sweep));
     Ok(Armed {
+        line: Vec::new(),
         watch: new,
         warnings,
         reservation: None,
@@ -147,12 +147,23 @@ fn update_live(
         return Err(has_just_ended(&old.name));
     };
     watch.address = new.address.clone();
+    // Its job may have got a slot in the meantime.
+    let queued = watch.spec.queued_mut().cloned();
     watch.spec = new.spec.clone();
+    if let (Some(stale), Some(queued)) = (watch.spec.queued_mut(), queued) {
+        *stale = queued;
+    }
     record(ctx, tx, old, &watch, stopper)
 }
 
 /// Starts the watch under a new id, so that whatever still runs for the old one ends by itself.
-fn relaunch(ctx: &Context, old: &Watch, new: &mut Watch, stopper: &Stopper) -> Result<()> {
+fn relaunch(
+    ctx: &Context,
+    caller: &Caller,
+    old: &Watch,
+    new: &mut Watch,
+    stopper: &Stopper,
+) -> Result<()> {
     ctx.paths.check_disk_has_room()?;
     new.id = new_id();
     new.state = State::Armed;
@@ -162,7 +173,7 @@ fn relaunch(ctx: &Context, old: &Watch, new: &mut Watch, stopper: &Stopper) -> R
         lines.owner = lines.owner.filter(|&owner| process::is_alive(owner));
     }
     if old.state.has_ended() {
-        new.progress = fresh_progress(new)?;
+        new.progress = fresh_progress(new, caller)?;
     } else if old.state != State::Unknown {
         remove_units(ctx, old)?;
         // Its last tick or its follower may have got further, or even ended the watch.
@@ -173,7 +184,7 @@ fn relaunch(ctx: &Context, old: &Watch, new: &mut Watch, stopper: &Stopper) -> R
         new.progress = last.progress;
     }
     new.progress.active_at = clock::uptime();
-    launch(ctx, new, &Variables::default(), |tx| {
+    launch(ctx, new, &caller.variables, |tx| {
         if old.state.has_ended() {
             tx.insert_watch(new)?;
         } else {
@@ -185,7 +196,7 @@ fn relaunch(ctx: &Context, old: &Watch, new: &mut Watch, stopper: &Stopper) -> R
 }
 
 /// A file is read from its present end, as by a new watch.
-fn fresh_progress(watch: &Watch) -> Result<Progress> {
+fn fresh_progress(watch: &Watch, caller: &Caller) -> Result<Progress> {
     let mut progress = Progress::default();
     // A review that has been told is not news again.
     if let Some(old) = &watch.progress.checks.memory.github {
@@ -194,14 +205,12 @@ fn fresh_progress(watch: &Watch) -> Result<Progress> {
             ..GithubMemory::default()
         });
     }
-    if let Some(lines) = watch.spec.lines()
-        && let Origin::File(path) = &lines.origin
-    {
-        let start = Start {
-            may_be_missing: true,
-            ..Start::default()
-        };
-        progress.checkpoint = Some(LogFile::first_checkpoint(path, lines, start)?);
+    let start = Start {
+        may_be_missing: true,
+        ..Start::default()
+    };
+    if let Some(lines) = watch.spec.lines() {
+        progress.checkpoint = first_checkpoint(lines, start, caller)?;
     }
     Ok(progress)
 }

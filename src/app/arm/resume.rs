@@ -45,7 +45,8 @@ pub fn resume(ctx: &Context, caller: &Caller, names: &[Name]) -> Result<Vec<(Nam
         let is_stale = watch.state == State::Stale && ctx.sees_watch(&watch);
         let is_from_elsewhere = !watch.state.has_ended() && !ctx.sees_watch(&watch);
         if (is_stale && names.is_empty()) || (is_named && (is_stale || is_from_elsewhere)) {
-            let result = resume_one(ctx, &watch).unwrap_or_else(Resumption::Failed);
+            let result =
+                resume_one(ctx, &watch, &caller.variables).unwrap_or_else(Resumption::Failed);
             results.push((watch.name, result));
         }
     }
@@ -60,20 +61,24 @@ pub fn resume_after_reboot(ctx: &Context) -> Result<()> {
         let has_rebooted = clock::uptime().since(watch.progress.active_at).is_none();
         let is_on_systemd = watch.address.scheduler == SchedulerKind::Systemd;
         if has_rebooted && is_on_systemd && ctx.sees_watch(&watch) {
-            ctx.record_failure(&format!("resuming {}", watch.name), resume_one(ctx, &watch));
+            ctx.record_failure(
+                &format!("resuming {}", watch.name),
+                resume_one(ctx, &watch, &Variables::default()),
+            );
         }
     }
     Ok(())
 }
 
-fn resume_one(ctx: &Context, stale: &Watch) -> Result<Resumption> {
+/// The variables lead to the user's ssh agent.
+fn resume_one(ctx: &Context, stale: &Watch, variables: &Variables) -> Result<Resumption> {
     let name = &stale.name;
     let _lock = Lock::on_name(&ctx.paths, name).take()?;
     let watch = sweep::inspect(ctx, ctx.watch_named(name)?)?;
     if !matches!(watch.state, State::Stale | State::Unknown) {
         return Ok(Resumption::NoLongerStale);
     }
-    if watch.spec.kind().runs_command() {
+    if !watch.spec.can_resume() {
         return Ok(Resumption::SkippedCommand);
     }
     let is_own = ctx.sees_watch(&watch);
@@ -92,7 +97,7 @@ fn resume_one(ctx: &Context, stale: &Watch) -> Result<Resumption> {
     watch.state = State::Armed;
     watch.address.site = Some(ctx.site());
     watch.progress.active_at = clock::uptime();
-    launch(ctx, &watch, &Variables::default(), |tx| {
+    launch(ctx, &watch, variables, |tx| {
         tx.change_id(old_id, watch.id)?;
         tx.save_watch(&watch)?;
         post::retract_stale_notes(tx, &watch)?;

@@ -64,6 +64,10 @@ fn is_still_wanted(ctx: &Context, name: &Name, id: WatchId) -> Result<bool> {
     let Some(present) = ctx.store.watch_named(name)? else {
         return Ok(false);
     };
+    // A job that is followed again has a new id, and its old log.
+    if present.log_path() == Some(&ctx.paths.job_log(name, id)) {
+        return Ok(true);
+    }
     let is_wanted = |notice: &Notice| match &notice.stage {
         Stage::Delivered(handover) => {
             let has_moved_on = notice.address.seat.key() == present.address.seat.key()

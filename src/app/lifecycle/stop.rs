@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::leftovers;
+use super::{leftovers, sweep};
 use crate::app::context::Context;
 use crate::app::error::{Error, Result, refuse};
 use crate::app::outbox::{couriers, post};
 use crate::app::seats::scope::Scope;
 use crate::domain::event::LogEvent;
-use crate::domain::name::Name;
+use crate::domain::name::{Name, WatchId};
 use crate::domain::notice::delivery::Notice;
 use crate::domain::notice::stage::Stage;
 use crate::domain::seat::Seat;
@@ -16,7 +16,9 @@ use crate::domain::state::State;
 use crate::domain::steps::stop::{StopKind, Stopper};
 use crate::domain::watch::{Kind, Watch};
 use crate::store::{self, Transaction};
+use crate::sys::os::variables::Variables;
 use crate::sys::os::wait;
+use crate::sys::remote::shell::Shell;
 use crate::sys::scheduler::WatchRef;
 use crate::sys::state::bell;
 use crate::sys::state::lock::Lock;
@@ -135,6 +137,11 @@ pub fn stop_locked(ctx: &Context, stopper: &Stopper, watch: &Watch, kind: StopKi
         // Without its scheduler the request is refused, and then nothing must have changed.
         ctx.scheduler_of(watch)?;
     }
+    let is_unfollowed = watch.spec.remote().is_some()
+        && matches!(
+            sweep::inspect(ctx, watch.clone())?.state,
+            State::Stale | State::Unknown
+        );
     let has_daemons = Lock::of_daemons(&ctx.paths, watch.id).is_held();
     let record = || {
         ctx.store.write_durably(|tx| {
@@ -174,6 +181,9 @@ pub fn stop_locked(ctx: &Context, stopper: &Stopper, watch: &Watch, kind: StopKi
         // Whatever still runs for it finds the record ended before long, so this only hastens that.
         let _ = hasten_end(ctx, watch);
     }
+    if is_unfollowed {
+        stop_far_job(ctx, watch)?;
+    }
     wait::until(HAND_OVER_TIMEOUT, || {
         let notices = ctx.store.notices_of(&watch.name).unwrap_or_default();
         !notices.iter().any(
@@ -181,6 +191,32 @@ pub fn stop_locked(ctx: &Context, stopper: &Stopper, watch: &Watch, kind: StopKi
         )
     });
     Ok(retracted)
+}
+
+/// Does what the job's follower would, if it had one.
+fn stop_far_job(ctx: &Context, watch: &Watch) -> Result<()> {
+    let Some((job, remote)) = watch.spec.job().zip(watch.spec.remote()) else {
+        return Ok(());
+    };
+    let shell = Shell::new(job.host(), Variables::of_this_process(), &watch.address.env);
+    note_remark(ctx, watch.id, shell.stop(job, remote).unwrap_or_else(Some));
+    Ok(())
+}
+
+/// Leaves word of how a job was ended, for whoever has stopped it.
+pub fn note_remark(ctx: &Context, id: WatchId, remark: Option<String>) {
+    let Some(remark) = remark else {
+        return;
+    };
+    let saved = ctx.store.write(|tx| -> Result<()> {
+        if let Some(mut watch) = tx.watch(id)? {
+            tx.log(&watch.name, LogEvent::Remark(remark.clone()))?;
+            watch.progress.stop_remark = Some(remark);
+            tx.save_progress(&watch)?;
+        }
+        Ok(())
+    });
+    ctx.record_failure("saving how a job was ended", saved);
 }
 
 pub fn remove_units(ctx: &Context, watch: &Watch) -> Result<()> {
@@ -196,7 +232,7 @@ fn hasten_end(ctx: &Context, watch: &Watch) -> Result<()> {
 }
 
 /// What the follower has said of ending the job since this record was read.
-fn new_remark(ctx: &Context, before: &Watch) -> Option<String> {
+pub fn new_remark(ctx: &Context, before: &Watch) -> Option<String> {
     let remark = ctx.store.watch(before.id).ok()??.progress.stop_remark;
     remark.filter(|_| before.progress.stop_remark.is_none())
 }

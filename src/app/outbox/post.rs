@@ -81,7 +81,12 @@ pub fn add_remarks(tx: &Transaction, watch: &Watch, notice: &mut Content) -> Res
     let Some(job) = watch.spec.job() else {
         return Ok(());
     };
-    let is_elsewhere = |other: &Watch| other.spec.job().is_some_and(|other| other.cwd != job.cwd);
+    let is_elsewhere = |other: &Watch| {
+        other
+            .spec
+            .job()
+            .is_some_and(|other| other.host() == job.host() && other.cwd != job.cwd)
+    };
     if tx
         .watches_at(&watch.address.seat.key())?
         .iter()

@@ -147,7 +147,7 @@ fn is_agents_own_affair(report: &WatchReport) -> bool {
 fn of_stale(watch: &Watch) -> Concern {
     let name = &watch.name;
     let mut remedies = Vec::new();
-    if !watch.spec.kind().runs_command() {
+    if watch.spec.can_resume() {
         remedies.push(own_remedy("go on watching", &format!("resume {name}")));
     } else if watch.spec.kind() == Kind::Job {
         remedies.push(own_remedy("see how far it got", &format!("logs {name}")));

@@ -1,5 +1,6 @@
 //! Lists and counts watches.
 
+use crate::sys::state::queue::{self, Queue};
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -25,6 +26,8 @@ pub struct WatchReport {
     pub notices: Vec<Notice>,
     /// For a job, its folder, if another job of the listing has another.
     pub telling_folder: Option<PathBuf>,
+    /// For a job in a queue, its place in the line, which is 0 while it runs.
+    pub position: Option<usize>,
 }
 
 impl WatchReport {
@@ -125,9 +128,23 @@ pub fn list(ctx: &Context, request: &ListRequest) -> Result<Listing> {
             .push(notice);
     }
     let mut reports = Vec::new();
+    let mut lines = HashMap::new();
     for watch in sweep.watches {
         let notices = notices_of.remove(&watch.name).unwrap_or_default();
+        let mut position = None;
+        if let Some(queued) = watch
+            .spec
+            .job()
+            .and_then(|job| job.queue.as_ref())
+            .filter(|_| watch.state == State::Armed)
+        {
+            let line = lines
+                .entry(queued.queue.clone())
+                .or_insert_with(|| Queue::named(&ctx.paths, &queued.queue).entries());
+            position = queue::position(line, watch.id).or(queued.started_at.map(|_| 0));
+        }
         let report = WatchReport {
+            position,
             watch,
             notices,
             telling_folder: None,

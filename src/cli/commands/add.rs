@@ -24,6 +24,9 @@ pub struct Add {
     /// Follow this file by name from its present end, through rotation and truncation
     #[arg(long, value_name = "PATH", group = "source")]
     file: Option<PathBuf>,
+    /// With --file: the host that has it, as your ssh knows it
+    #[arg(long, allow_hyphen_values = true, conflicts_with = "command")]
+    host: Option<String>,
     /// Run this command once, here, and read its stdout and stderr. It ends with the watch
     #[arg(long, value_name = "CMD", group = "source", allow_hyphen_values = true)]
     command: Option<String>,
@@ -64,13 +67,17 @@ impl Add {
                 text,
                 pty: !self.no_pty,
             },
-            None => OriginRequest::File {
-                path: self.file.expect("clap requires a source"),
-                start: Start {
+            None => {
+                let path = self.file.expect("clap requires a source");
+                let start = Start {
                     from_beginning: self.from_start,
                     may_be_missing: self.retry,
-                },
-            },
+                };
+                match self.host {
+                    Some(host) => OriginRequest::RemoteFile { host, path, start },
+                    None => OriginRequest::File { path, start },
+                }
+            }
         };
         let wake = if self.wake || self.no_wake {
             Some(self.wake)

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -5,12 +6,14 @@ use clap::Args;
 
 use super::wait::wait_and_print;
 use crate::app::arm::job::JobRequest;
+use crate::app::arm::remote::RemoteRequest;
 use crate::app::arm::{self, Subject};
 use crate::app::readers::wait::WaitRequest;
 use crate::app::{Context, Result};
 use crate::cli::arming::{self, ArmingOptions};
 use crate::cli::options::MatchOptions;
 use crate::cli::output;
+use crate::domain::name::Name;
 use crate::domain::time::parse_duration;
 
 /// Run a job in the background, and be told how it went
@@ -19,6 +22,9 @@ use crate::domain::time::parse_duration;
 Examples:
   agent-watch run -- pytest -q
   agent-watch run 'make && make check'
+  agent-watch run --queue build -- cargo test
+  agent-watch run --host gpu --cwd work/model -- make train
+  agent-watch run --slurm='--gres=gpu:1 -t 4:00:00' -- python train.py
   agent-watch run --name dev --ready '\\bready in' --pattern 'ERROR|Traceback' -- npm run dev")]
 pub struct Run {
     /// A program and its arguments, or one word that is a shell command
@@ -32,6 +38,18 @@ pub struct Run {
     /// Block until the job ends, print its notices, and exit with its status
     #[arg(long)]
     wait: bool,
+    /// Start the job when this queue has a free slot
+    #[arg(long, value_name = "NAME")]
+    queue: Option<Name>,
+    /// Run it on this host, as your ssh knows it
+    #[arg(long, allow_hyphen_values = true, conflicts_with = "pty")]
+    host: Option<String>,
+    /// Submit it with sbatch, and these options
+    #[arg(long, value_name = "OPTIONS", num_args = 0..=1, require_equals = true, default_missing_value = "", conflicts_with = "pty")]
+    slurm: Option<String>,
+    /// The job's folder [default: this one; with --host, the login folder]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
     /// Give the job a whole terminal [default: yes, unless an agent starts it]
     #[arg(long, overrides_with = "no_pty")]
     pty: bool,
@@ -41,7 +59,7 @@ pub struct Run {
     /// When it is stopped, kill it this long after TERM [default: 10s]
     #[arg(long, value_name = "D", value_parser = parse_duration)]
     grace: Option<Duration>,
-    /// End the job after this long: seconds, or like 90s, 5m, 1h30m. At most 30 days [default: 24h]
+    /// End the job after this long: seconds, or like 90s, 5m, 1h30m. At most 30 days [default: 24h; 30d with --slurm]
     #[arg(long, value_name = "D",  value_parser = parse_duration)]
     timeout: Option<Duration>,
     #[command(flatten)]
@@ -56,6 +74,13 @@ impl Run {
             matching: self.matching.into(),
             pty: (self.pty || self.no_pty).then_some(self.pty),
             grace: self.grace,
+            queue: self.queue,
+            cwd: self.cwd,
+            remote: RemoteRequest {
+                host: self.host,
+                slurm: self.slurm,
+                slurm_job: None,
+            },
         });
         if !self.wait {
             return self.arming.arm(subject, self.timeout);
@@ -79,7 +104,7 @@ impl Run {
         for warning in &armed.warnings {
             output::print_warning(warning);
         }
-        arming::print_watch("started", &armed.watch, json)?;
+        arming::print_watch("started", &armed, json)?;
         wait_and_print(&ctx, waiting, json)
     }
 }

@@ -7,6 +7,7 @@ use clap::{ArgGroup, Args, value_parser};
 use crate::app::arm::Subject;
 use crate::app::arm::condition::{CheckRequest, ConditionRequest, ShellRequest, TimeRequest};
 use crate::app::arm::github::{GithubRequest, Wanted};
+use crate::app::arm::job::JobRequest;
 use crate::app::seats::resolve::SeatRequest;
 use crate::app::{Context, Result};
 use crate::cli::arming::ArmingOptions;
@@ -21,9 +22,9 @@ use crate::domain::time::{format_duration, parse_duration};
 use crate::roles::trial::{self, Trial};
 
 /// These have no interval.
-const UNPOLLED: [&str; 4] = ["when_exit", "when_path", "after", "at"];
+const UNPOLLED: [&str; 5] = ["when_slurm", "when_exit", "when_path", "after", "at"];
 /// These run no shell command, so its options make no sense beside them.
-const NO_SHELL: [&str; 11] = [
+const NO_SHELL: [&str; 12] = [
     "when_exit",
     "when_path",
     "after",
@@ -32,14 +33,22 @@ const NO_SHELL: [&str; 11] = [
     "when_idle",
     "when_blocked",
     "when_done",
+    "when_slurm",
     "when_pr",
     "when_ci",
     "when_review",
 ];
 /// This stands for a REF that was left out. An empty one is refused, as an unset variable gives that.
 const THIS_BRANCH: &str = "HEAD";
-const SINGLE: [&str; 5] = ["when_exit", "when_path", "at", "when_pr", "when_ci"];
-const NO_PATH: [&str; 11] = [
+const SINGLE: [&str; 6] = [
+    "when_slurm",
+    "when_exit",
+    "when_path",
+    "at",
+    "when_pr",
+    "when_ci",
+];
+const NO_PATH: [&str; 12] = [
     "when",
     "when_exit",
     "after",
@@ -48,6 +57,7 @@ const NO_PATH: [&str; 11] = [
     "when_idle",
     "when_blocked",
     "when_done",
+    "when_slurm",
     "when_pr",
     "when_ci",
     "when_review",
@@ -122,6 +132,12 @@ pub struct Start {
     /// The repository of the commit, or the one that the pull request is to be merged into
     #[arg(long, value_name = "[HOST/]OWNER/REPO", requires = "github")]
     repo: Option<String>,
+    /// Wait for the end of a job of Slurm's that has been submitted otherwise. `stop` leaves it running
+    #[arg(long, value_name = "ID", groups = ["condition", "slurm"], conflicts_with = "interval")]
+    when_slurm: Option<String>,
+    /// With --when-slurm: the login node, as your ssh knows it
+    #[arg(long, allow_hyphen_values = true, requires = "slurm")]
+    host: Option<String>,
     /// Remind after this long; with --repeat, again and again
     #[arg(
         long,
@@ -217,6 +233,8 @@ impl Start {
                 return check_once(condition);
             }
             Subject::Condition(condition)
+        } else if let Some(id) = self.when_slurm {
+            Subject::Job(JobRequest::of_slurm_job(id, self.host))
         } else if let Some(pid) = self.when_exit {
             Subject::Exit { pid }
         } else {

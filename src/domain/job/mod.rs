@@ -1,14 +1,20 @@
 //! A job: a command that runs once and by itself.
 
+pub mod frames;
 pub mod news;
 pub mod queries;
 pub mod question;
+pub mod queue;
 pub mod ready;
+pub mod remote;
+pub mod slurm;
 
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use self::queue::Queued;
+use self::remote::Remote;
 use super::lines::pattern::Pattern;
 use super::lines::source::{Search, Terminal};
 use super::text::{clip, one_line};
@@ -19,7 +25,11 @@ const COMMAND_CHARS: usize = 200;
 pub struct Job {
     /// One word is a shell command. Several are a program and its arguments.
     pub words: Vec<String>,
+    /// For a job on another host, this is a folder there.
     pub cwd: PathBuf,
+    pub queue: Option<Queued>,
+    /// With this, the job is no child of its follower.
+    pub remote: Option<Remote>,
     pub terminal: Terminal,
     /// How long it gets between TERM and KILL.
     pub grace: Duration,
@@ -52,7 +62,26 @@ impl Job {
 
     /// The command, for a notice.
     pub fn quoted(&self) -> String {
-        format!("`{}`", clip(&one_line(&self.to_string()), COMMAND_CHARS))
+        let command = format!("`{}`", clip(&one_line(&self.to_string()), COMMAND_CHARS));
+        match self.host() {
+            Some(host) => format!("{command} on {host}"),
+            None => command,
+        }
+    }
+
+    pub fn host(&self) -> Option<&str> {
+        self.remote.as_ref()?.host.as_deref()
+    }
+
+    /// Whether its lines must come as they are printed.
+    pub fn watches_lines(&self) -> bool {
+        self.ready.is_some() || self.search.pattern.is_some() || self.search.stall.is_some()
+    }
+
+    /// Whether both run the same command in the same place.
+    pub fn has_subject_of(&self, other: &Self) -> bool {
+        let place = |job: &Self| job.remote.clone().map(|remote| (remote.host, remote.slurm));
+        self.words == other.words && self.cwd == other.cwd && place(self) == place(other)
     }
 }
 

@@ -27,7 +27,7 @@ pub enum JobOutput {
 }
 
 /// How a job has ended by itself.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct JobExit {
     /// The status as a shell would give it.
     pub code: i32,
@@ -41,10 +41,14 @@ pub struct JobExit {
     /// Why some of the output is missing in the log.
     pub log_error: Option<String>,
     pub failed_stage: Option<FailedStage>,
+    /// How it has ended, if its status does not say that.
+    pub how: Option<String>,
+    /// How long it has waited for a slot.
+    pub waited: Duration,
 }
 
 /// A stage of a pipeline that has failed, though the last one has not.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FailedStage {
     pub number: u32,
     pub code: i32,
@@ -81,6 +85,13 @@ impl Job {
                 format!("`{}`", clip(&one_line(command), 100))
             });
             text += &format!("; the stage {name} of its pipeline failed with status {code}");
+        }
+        if let Some(queued) = &self.queue {
+            text += &format!(
+                "; it had waited {} in the queue {}",
+                format_duration(exit.waited),
+                queued.queue
+            );
         }
         if exit.ran_out_of_memory {
             text += "; the kernel killed it, or a part of it, for lack of memory";
@@ -129,6 +140,13 @@ impl Job {
         Content::new(wishes.class, self.with_log(&text)).quoting(shown)
     }
 
+    pub fn had_to_be_killed(&self) -> String {
+        format!(
+            "it had to be killed, as it had not ended {} after TERM",
+            format_duration(self.grace)
+        )
+    }
+
     fn describe_exit(&self, exit: &JobExit) -> String {
         let heading = match (exit.readiness, exit.code) {
             (Readiness::Awaited, 0) => "job ended before it was ready",
@@ -137,9 +155,10 @@ impl Job {
             (_, 0) => "job succeeded",
             _ => "job failed",
         };
-        let how = match &exit.signal {
-            Some(signal) => format!("was killed by signal {signal}"),
-            None => format!("exited with status {}", exit.code),
+        let how = match (&exit.how, &exit.signal) {
+            (Some(how), _) => how.clone(),
+            (None, Some(signal)) => format!("was killed by signal {signal}"),
+            (None, None) => format!("exited with status {}", exit.code),
         };
         let took = format_duration(exit.took);
         format!("{heading}: {} {how} after {took}", self.quoted())

@@ -253,6 +253,15 @@ fn without_rest_of_crlf(text: &str, follows_cr: bool) -> &str {
     }
 }
 
+/// A sink for lines that have been dealt with before.
+pub struct Discard;
+
+impl LineSink for Discard {
+    fn add_block(&mut self, _: &str) {}
+
+    fn add_growing_line(&mut self, _: &str, _: &mut Reported) {}
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -40,6 +40,10 @@ pub struct Search {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     File(PathBuf),
+    RemoteFile {
+        host: String,
+        path: PathBuf,
+    },
     Command {
         text: String,
         cwd: PathBuf,
@@ -94,6 +98,7 @@ impl fmt::Display for Lines {
         }
         match &self.origin {
             Origin::File(path) => path.display().fmt(f),
+            Origin::RemoteFile { host, path } => write!(f, "{host}:{}", path.display()),
             Origin::Command { text, .. } => text.fmt(f),
         }
     }

@@ -4,22 +4,18 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::interruption;
+use super::{interruption, saving};
 use crate::app::checks::paths;
-use crate::app::outbox::{couriers, post};
 use crate::app::{Context, Result};
 use crate::domain::checks::path_wait::PathWait;
 use crate::domain::ending::Ending;
 use crate::domain::watch::Watch;
-use crate::roles::courier;
-use crate::roles::retry::retry;
 use crate::sys::os::changes::{Changes, Interest};
 use crate::sys::os::lookup::steps_to;
 use crate::sys::os::process::Exit;
 use crate::sys::os::signals::Signals;
 use crate::sys::os::writers::{Writing, writing_of};
 use crate::sys::os::{clock, files, wait};
-use crate::sys::state::bell;
 
 /// The deadline and the record are looked at this often. The machine may have been suspended, and
 /// a `stop` may have died before it ended this process.
@@ -52,21 +48,7 @@ impl Event {
         let Some(ending) = self.wait_for_ending(ctx, watch, termination) else {
             return interruption::report(ctx, watch);
         };
-        let notice = retry(termination, || {
-            ctx.store.write(|tx| match tx.armed_watch(watch.id)? {
-                Some(mut watch) => post::end_watch(ctx, tx, &mut watch, ending.clone()),
-                None => Ok(None),
-            })
-        })?;
-        match notice {
-            Some(notice) => {
-                let announced = couriers::announce(ctx, &notice);
-                courier::stand_in_unless_started(ctx, &notice, announced)?;
-            }
-            // A waiter must also learn of an ending that has no notice.
-            None => bell::ring(&ctx.paths),
-        }
-        Ok(())
+        saving::end_without_lines(ctx, watch, termination, ending)
     }
 
     /// Returns `None` if the watch was stopped first, or a signal came.

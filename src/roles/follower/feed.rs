@@ -60,8 +60,18 @@ pub trait Feed {
     /// This comes just before an ending is saved.
     fn close(&mut self) {}
 
-    /// Ends what still runs for it, once its seat has been told. Returns a remark if that did not go well.
-    fn end(&mut self) -> Option<String> {
+    fn slurm_job(&self) -> Option<&str> {
+        None
+    }
+
+    /// At the deadline, says whether all that has happened before it is known by now.
+    fn has_caught_up(&mut self) -> bool {
+        true
+    }
+
+    /// Ends what still runs for it, once its seat has been told. `is_over` says whether the watch
+    /// has ended too, and not only this process. Returns a remark if that did not go well.
+    fn end(&mut self, _is_over: bool) -> Option<String> {
         None
     }
 }

@@ -1,5 +1,6 @@
 //! The loop for all that has lines: read, commit, wake, sleep.
 
+use crate::app::lifecycle::stop;
 use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
@@ -8,7 +9,7 @@ use super::feed::Feed;
 use super::interruption;
 use super::owner::Owner;
 use super::presence::is_seat_there;
-use super::saving::{self, Committed, Saving};
+use super::saving::{Committed, Saving};
 use crate::app::outbox::couriers;
 use crate::app::{Context, Error, Result};
 use crate::domain::ending::Ending;
@@ -108,7 +109,8 @@ impl<'a> LineFollower<'a> {
         }
         let lacks_courier =
             matches!(&closed, Ok(Some(notice)) if couriers::announce(ctx, notice).is_err());
-        saving::note_stop(ctx, started.id, self.feed.end());
+        let is_over = has_record_ended || (ending.is_some() && closed.is_ok());
+        stop::note_remark(ctx, started.id, self.feed.end(is_over));
         match closed? {
             Some(notice) if lacks_courier && !termination.has_come() => {
                 courier::run(ctx, &notice.address.seat.key())
@@ -207,7 +209,8 @@ impl<'a> LineFollower<'a> {
             // `rearm` may have changed either since the last look.
             self.reread_record();
         }
-        if has_exited || clock::wall() >= self.watch.spec.deadline() {
+        if has_exited || (clock::wall() >= self.watch.spec.deadline() && self.feed.has_caught_up())
+        {
             return Some(self.feed.ending(&self.watch));
         }
         let reason = if has_owner_quit && self.owner.has_quit() {
@@ -227,7 +230,10 @@ impl<'a> LineFollower<'a> {
             || (batch.matches > 0 && last_read != ReadResult::MoreToRead)
         {
             Unsaved::MatchesAtRest
-        } else if batch.has_text() || self.feed.checkpoint() != self.watch.progress.checkpoint {
+        } else if batch.has_text()
+            || self.feed.checkpoint() != self.watch.progress.checkpoint
+            || self.feed.slurm_job() != self.watch.progress.slurm_job.as_deref()
+        {
             Unsaved::Text
         } else {
             Unsaved::Nothing
@@ -301,7 +307,12 @@ impl<'a> LineFollower<'a> {
 
     fn sleep(&mut self, termination: &Signals) {
         let mut limit = self.search.limits.poll;
-        limit = limit.min(clock::wall().until(self.watch.spec.deadline()));
+        // Past the deadline a feed may still be catching up, which must not become a busy wait.
+        limit = limit.min(
+            clock::wall()
+                .until(self.watch.spec.deadline())
+                .max(READ_TIME),
+        );
         let dues = [
             Some(self.next_look),
             self.commit_due(ReadResult::CaughtUp),

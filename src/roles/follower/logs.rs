@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::command::WatchedCommand;
 use super::feed::Feed;
+use super::remote_log::RemoteLog;
 use crate::app::Result;
 use crate::domain::ending::Ending;
 use crate::domain::lines::collector::Collector;
@@ -31,6 +32,13 @@ pub fn open(watch: &Watch, lines: &Lines, surroundings: Surroundings) -> Result<
             let checkpoint = watch.progress.checkpoint.unwrap_or_default();
             Ok(Box::new(LogFile::open(path, lines, &checkpoint)?))
         }
+        Origin::RemoteFile { host, path } => Ok(Box::new(RemoteLog::new(
+            watch,
+            lines,
+            host,
+            path,
+            surroundings.variables,
+        ))),
         Origin::Command { text, cwd, pty } => {
             let mut command = shell::command_as_typed(text, &surroundings.variables);
             command.current_dir(cwd);
@@ -114,7 +122,7 @@ impl Feed for CommandFeed {
         }
     }
 
-    fn end(&mut self) -> Option<String> {
+    fn end(&mut self, _: bool) -> Option<String> {
         self.command.end(COMMAND_GRACE, &mut |_| {});
         None
     }

@@ -9,19 +9,26 @@ mod lines;
 mod logs;
 mod owner;
 mod presence;
+mod remote_log;
 mod saving;
 
 use self::event::Event;
-use self::job::JobFeed;
+use self::job::{JobFeed, turn};
 use self::lines::LineFollower;
+use super::retry::retry;
 use crate::app::lifecycle::leftovers;
 use crate::app::{Context, Error, Result};
+use crate::domain::job::queue::Queued;
+use crate::domain::notice::content::Content;
 use crate::domain::source::Source;
+use crate::domain::state::State;
+use crate::domain::watch::Watch;
 use crate::sys::os::process::Exit;
 use crate::sys::os::signals::Signals;
 use crate::sys::os::surroundings::Surroundings;
 use crate::sys::scheduler::WatchRef;
 use crate::sys::state::handshake::FollowerSide;
+use crate::sys::state::job_log::JobLog;
 
 pub fn run(ctx: &Context, own: &WatchRef) -> Result<()> {
     let (mut handshake, surroundings) = FollowerSide::connect(&ctx.paths, own.id)?;
@@ -52,14 +59,8 @@ fn follow(
             handshake.confirm();
             return follower.follow(termination);
         }
-        Source::Job(job) => {
-            let mut feed = JobFeed::start(ctx, watch, job, surroundings)?;
-            let follower = LineFollower::new(ctx, watch, &job.search, &mut feed)?;
-            handshake.confirm();
-            follower.follow(termination)?;
-            leftovers::remove(ctx);
-            feed.stay_for_survivors(ctx, watch, termination);
-            return Ok(());
+        Source::Job(_) => {
+            return follow_job(ctx, watch.clone(), surroundings, handshake, termination);
         }
         Source::Condition(_) | Source::Message(_) => {
             return Err(Error::Refused("it needs no follower".into()));
@@ -67,4 +68,59 @@ fn follow(
     };
     handshake.confirm();
     event.wait(ctx, watch, termination)
+}
+
+fn follow_job(
+    ctx: &Context,
+    mut watch: Watch,
+    surroundings: Surroundings,
+    handshake: &mut FollowerSide,
+    termination: &Signals,
+) -> Result<()> {
+    let (mut slot, mut place) = (None, None);
+    let mut has_waited = false;
+    if let Some(job) = watch.spec.job().cloned()
+        && let Some(Queued {
+            queue,
+            started_at: None,
+        }) = &job.queue
+    {
+        // The caller is told the log's path, and may follow it at once.
+        JobLog::create(&job.log, job.max_log_bytes)?;
+        let mut in_line = || {
+            has_waited = true;
+            handshake.confirm();
+        };
+        let Some(turn) = turn::wait_for_slot(ctx, &watch, queue, termination, &mut in_line)? else {
+            return Ok(());
+        };
+        let Some(started) = retry(termination, || turn::note_start(ctx, watch.id))? else {
+            return Ok(());
+        };
+        (watch, slot, place) = (started, Some(turn.slot), Some(turn.place));
+    }
+    let job = watch.spec.job().expect("it is a job");
+    let mut feed = match JobFeed::start(ctx, &watch, job, surroundings, slot) {
+        Err(error) if has_waited => {
+            drop(place);
+            let notice = Content::new(
+                watch.spec.class,
+                format!("job failed: it could not be started in its turn: {error}"),
+            );
+            return saving::end_without_lines(
+                ctx,
+                &watch,
+                termination,
+                watch.spec.bad_ending(State::Failed, notice),
+            );
+        }
+        feed => feed?,
+    };
+    drop(place);
+    let follower = LineFollower::new(ctx, &watch, &job.search, &mut feed)?;
+    handshake.confirm();
+    follower.follow(termination)?;
+    leftovers::remove(ctx);
+    feed.stay_for_survivors(ctx, &watch, termination);
+    Ok(())
 }

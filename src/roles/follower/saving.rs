@@ -1,12 +1,11 @@
-//! What a line follower writes to the store. Each function runs inside one transaction.
+//! What a follower writes to the store.
 
 use std::time::Duration;
 
 use super::feed::Feed;
-use crate::app::outbox::post;
+use crate::app::outbox::{couriers, post};
 use crate::app::{Context, Result};
 use crate::domain::ending::Ending;
-use crate::domain::event::LogEvent;
 use crate::domain::job::news::{JobOutput, quote_ending};
 use crate::domain::lines::batch::LineBatch;
 use crate::domain::name::WatchId;
@@ -17,8 +16,12 @@ use crate::domain::steps::follower::{Commit, FollowerState};
 use crate::domain::text::clip;
 use crate::domain::time::format_duration;
 use crate::domain::watch::Watch;
+use crate::roles::courier;
+use crate::roles::retry::retry;
 use crate::store::{LineKind, Transaction};
 use crate::sys::os::clock;
+use crate::sys::os::signals::Signals;
+use crate::sys::state::bell;
 
 /// All that a follower has read since its last commit.
 pub struct Saving<'a> {
@@ -100,6 +103,7 @@ impl Saving<'_> {
         watch.progress.matches += batch.matches;
         watch.progress.checkpoint = self.feed.checkpoint();
         watch.progress.last_rc = self.feed.exit_code();
+        watch.progress.slurm_job = self.feed.slurm_job().map(String::from);
         tx.save_progress(&watch)?;
         if batch.replaces_saved_line {
             tx.drop_last_line(id, LineKind::Tail)?;
@@ -176,18 +180,26 @@ fn last_lines(tx: &Transaction, watch: &Watch) -> Result<Vec<String>> {
     Ok(lines.iter().map(|line| clip(&line.text, 200)).collect())
 }
 
-/// Leaves word of how a job was ended, for the `stop` that waits for this process.
-pub fn note_stop(ctx: &Context, id: WatchId, remark: Option<String>) {
-    let Some(remark) = remark else {
-        return;
-    };
-    let saved = ctx.store.write(|tx| -> Result<()> {
-        if let Some(mut watch) = tx.watch(id)? {
-            tx.log(&watch.name, LogEvent::Remark(remark.clone()))?;
-            watch.progress.stop_remark = Some(remark);
-            tx.save_progress(&watch)?;
+/// Ends a watch that has read nothing, and makes that known.
+pub fn end_without_lines(
+    ctx: &Context,
+    watch: &Watch,
+    termination: &Signals,
+    ending: Ending,
+) -> Result<()> {
+    let notice = retry(termination, || {
+        ctx.store.write(|tx| match tx.armed_watch(watch.id)? {
+            Some(mut watch) => post::end_watch(ctx, tx, &mut watch, ending.clone()),
+            None => Ok(None),
+        })
+    })?;
+    match notice {
+        Some(notice) => {
+            let announced = couriers::announce(ctx, &notice);
+            courier::stand_in_unless_started(ctx, &notice, announced)?;
         }
-        Ok(())
-    });
-    ctx.record_failure("saving how a job was ended", saved);
+        // A waiter must also learn of an ending that has no notice.
+        None => bell::ring(&ctx.paths),
+    }
+    Ok(())
 }

@@ -6,11 +6,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::address::ProcessRow;
+use super::columns::word;
 use crate::domain::job::Job;
+use crate::domain::job::queue::Queued;
+use crate::domain::job::remote::{Remote, Slurm};
 use crate::domain::lines::pattern::Pattern;
 use crate::domain::lines::source::{COMMAND_GRACE, LineLimits, Lines, Origin, Search, Terminal};
+use crate::domain::name::Name;
 use crate::domain::project::Project;
 use crate::domain::source::Source;
+use crate::domain::time::WallTime;
 
 #[derive(Serialize, Deserialize)]
 pub struct LinesRow {
@@ -27,6 +32,8 @@ pub struct LinesRow {
     limits: LimitsRow,
     #[serde(default)]
     project: Option<PathBuf>,
+    /// The host of a file.
+    host: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +59,53 @@ struct JobRow {
     #[serde(default)]
     only_output_on_pty: bool,
     grace: Option<u64>,
+    queue: Option<QueueRow>,
+    remote: Option<RemoteRow>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct QueueRow {
+    #[serde(with = "word")]
+    name: Name,
+    started_at: Option<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct RemoteRow {
+    host: Option<String>,
+    token: String,
+    slurm_options: Option<Vec<String>>,
+    slurm_job: Option<String>,
+}
+
+impl From<Remote> for RemoteRow {
+    fn from(remote: Remote) -> Self {
+        let (slurm_options, slurm_job) = match remote.slurm {
+            Some(Slurm::Submit(options)) => (Some(options), None),
+            Some(Slurm::TakeUp(id)) => (None, Some(id)),
+            None => (None, None),
+        };
+        Self {
+            host: remote.host,
+            token: remote.token,
+            slurm_options,
+            slurm_job,
+        }
+    }
+}
+
+impl From<RemoteRow> for Remote {
+    fn from(row: RemoteRow) -> Self {
+        let slurm = row
+            .slurm_options
+            .map(Slurm::Submit)
+            .or(row.slurm_job.map(Slurm::TakeUp));
+        Self {
+            host: row.host,
+            slurm,
+            token: row.token,
+        }
+    }
 }
 
 impl LinesRow {
@@ -68,14 +122,20 @@ impl LinesRow {
             limits: search.limits.into(),
             owner: None,
             project: None,
+            host: None,
         }
     }
 }
 
 impl From<Lines> for LinesRow {
     fn from(lines: Lines) -> Self {
+        let mut file_host = None;
         let origin = match lines.origin {
             Origin::File(path) => OriginRow::File(path),
+            Origin::RemoteFile { host, path } => {
+                file_host = Some(host);
+                OriginRow::File(path)
+            }
             Origin::Command { text, cwd, pty } => OriginRow::Command {
                 text,
                 cwd,
@@ -84,6 +144,7 @@ impl From<Lines> for LinesRow {
             },
         };
         Self {
+            host: file_host,
             owner: lines.owner.map(Into::into),
             project: lines.project.map(|project| project.root),
             ..Self::new(origin, lines.search)
@@ -104,6 +165,11 @@ impl From<Job> for LinesRow {
                 max_log_bytes: job.max_log_bytes,
                 only_output_on_pty: job.terminal == Terminal::ForOutput,
                 grace: Some(job.grace.as_millis() as u64),
+                queue: job.queue.map(|queued| QueueRow {
+                    name: queued.queue,
+                    started_at: queued.started_at.map(WallTime::as_millis),
+                }),
+                remote: job.remote.map(Into::into),
             }),
         };
         Self::new(origin, job.search)
@@ -123,7 +189,10 @@ impl From<LinesRow> for Source {
             limits: row.limits.into(),
         };
         let origin = match row.origin {
-            OriginRow::File(path) => Origin::File(path),
+            OriginRow::File(path) => match row.host {
+                Some(host) => Origin::RemoteFile { host, path },
+                None => Origin::File(path),
+            },
             OriginRow::Command {
                 text,
                 cwd,
@@ -139,6 +208,11 @@ impl From<LinesRow> for Source {
                 return Self::Job(Job {
                     words: job.words,
                     cwd,
+                    queue: job.queue.map(|row| Queued {
+                        queue: row.name,
+                        started_at: row.started_at.map(WallTime::from_millis),
+                    }),
+                    remote: job.remote.map(Into::into),
                     terminal: if job.only_output_on_pty {
                         Terminal::ForOutput
                     } else {

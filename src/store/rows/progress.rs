@@ -23,6 +23,7 @@ pub struct ProgressRow {
     checkpoint: Option<CheckpointRow>,
     newer_run: Option<String>,
     stop_remark: Option<String>,
+    slurm_job: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -47,6 +48,7 @@ impl From<Progress> for ProgressRow {
             checkpoint: progress.checkpoint.map(Into::into),
             newer_run: progress.newer_run.map(|name| name.to_string()),
             stop_remark: progress.stop_remark,
+            slurm_job: progress.slurm_job,
         }
     }
 }
@@ -67,6 +69,7 @@ impl From<ProgressRow> for Progress {
             checkpoint: row.checkpoint.map(Into::into),
             newer_run: row.newer_run.and_then(|name| name.parse().ok()),
             stop_remark: row.stop_remark,
+            slurm_job: row.slurm_job,
         }
     }
 }

@@ -133,10 +133,15 @@ impl Run<'_> {
     ///
     /// A pipe would kill them once nobody reads it. So stdout is dropped, and stderr is a file.
     pub fn start_sparing_children(&self, command: &mut Command) -> io::Result<Started> {
+        self.start(command, Stdio::null())
+    }
+
+    /// Starts a program whose stderr [`Self::finish`] will read.
+    pub fn start(&self, command: &mut Command, stdout: Stdio) -> io::Result<Started> {
         let stderr = File::from(memfd_create("stderr", MemfdFlags::CLOEXEC)?);
         command
             .stdin(self.stdin()?)
-            .stdout(Stdio::null())
+            .stdout(stdout)
             .stderr(stderr.try_clone()?);
         let child = command.process_group(0).spawn()?;
         Ok(Started { child, stderr })

@@ -42,9 +42,16 @@ struct Mark {
 
 impl JobLog {
     pub fn create(path: &Path, max_bytes: u64) -> Result<Self> {
+        let log = Self::to_replace(path, max_bytes)?;
+        log.file.set_len(0)?;
+        Ok(log)
+    }
+
+    /// What the file has stays there until the first output comes.
+    pub fn to_replace(path: &Path, max_bytes: u64) -> Result<Self> {
         make_private_folder(path.parent().unwrap_or(path))?;
-        let file =
-            create_private(path).with_context(|| format!("cannot write {}", path.display()))?;
+        let file = open_private(path, false)
+            .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self {
             path: path.into(),
             file,
@@ -78,6 +85,9 @@ impl JobLog {
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.length == 0 {
+            self.file.set_len(0)?;
+        }
         if self.length + bytes.len() as u64 > self.max_bytes {
             let draft = self.path.with_extension("draft");
             let result = self.drop_middle(&draft);
@@ -106,7 +116,7 @@ impl JobLog {
         let tail_start = cut_near(&self.file, self.length - quarter)?;
         let dropped = mark.dropped + (tail_start - mark.end);
 
-        let mut draft = create_private(draft_path)?;
+        let mut draft = open_private(draft_path, true)?;
         copy_part(&self.file, 0, mark.start, &mut draft)?;
         write!(draft, "{MARK_START}{dropped}{MARK_END}")?;
         copy_part(&self.file, tail_start, self.length, &mut draft)?;
@@ -172,9 +182,13 @@ impl Read for JobLogReader {
     }
 }
 
-fn create_private(path: &Path) -> io::Result<File> {
+fn open_private(path: &Path, truncate: bool) -> io::Result<File> {
     let mut options = File::options();
-    options.read(true).write(true).create(true).truncate(true);
+    options
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(truncate);
     options.mode(0o600).open(path)
 }
 

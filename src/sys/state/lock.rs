@@ -58,6 +58,10 @@ impl Lock {
         Self::new(paths, "role", <&str>::from(role))
     }
 
+    pub fn of_queue(paths: &Paths, queue: &Name) -> Self {
+        Self::new(paths, "queue", queue)
+    }
+
     /// A `wait` holds this while the notices of that watch are its to take.
     pub fn of_wait(paths: &Paths, name: &Name) -> Self {
         Self::new(paths, "wait", name)

@@ -10,5 +10,6 @@ pub mod lock;
 pub mod memo;
 pub mod messages;
 pub mod paths;
+pub mod queue;
 pub mod secrets;
 pub mod waiter_slot;

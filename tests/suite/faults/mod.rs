@@ -5,6 +5,7 @@
 //! comes after its process has ended is not counted.
 
 mod injection;
+mod jobs;
 mod round;
 mod seats;
 mod verdict;
@@ -17,7 +18,7 @@ use serde_json::json;
 
 use self::injection::{Fault, damage_the_store};
 use self::round::Round;
-use crate::rig::Rig;
+use crate::rig::{Rig, setting};
 
 const FAULTS_IN_A_SHORT_RUN: usize = 40;
 const FAULTS_IN_A_ROUND: usize = 10;
@@ -36,11 +37,6 @@ fn embedded() {
 #[ignore = "needs a user manager: run scripts/test"]
 fn systemd() {
     run(Rig::systemd);
-}
-
-fn setting(name: &str) -> Option<u64> {
-    let value = std::env::var(name).ok()?;
-    Some(value.parse().expect(name))
 }
 
 fn run(new_rig: fn() -> Rig) {

@@ -1,6 +1,7 @@
 //! Jobs.
 
 mod daemons;
+mod queues;
 mod running;
 mod terminals;
 mod truth;

@@ -22,12 +22,15 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_agent-watch");
 /// How long a test waits for an event. It is generous, as only a failing test waits this long.
 const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
 
+/// A number that `scripts/test` has passed on.
+pub fn setting(name: &str) -> Option<u64> {
+    let value = std::env::var(name).ok()?;
+    Some(value.parse().expect(name))
+}
+
 /// Whoever is mending a test can make it fail sooner.
 fn patience() -> Duration {
-    let seconds = std::env::var("PATIENCE")
-        .ok()
-        .and_then(|text| text.parse().ok());
-    seconds.map_or(WAIT_TIMEOUT, Duration::from_secs)
+    setting("PATIENCE").map_or(WAIT_TIMEOUT, Duration::from_secs)
 }
 
 /// Calls `check` until it returns `Ok`. If it never does, its last error says what was seen instead.

@@ -1,20 +1,21 @@
 //! A job that runs on this machine, as a child of its follower.
 
 use std::os::fd::BorrowedFd;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::Signal;
+use rustix::process::{Signal, set_parent_process_death_signal};
 use signal_hook::low_level::signal_name;
 
-use super::runner::Runner;
+use super::runner::{Fate, Runner};
 use crate::app::Result;
 use crate::domain::job::Job;
 use crate::domain::job::news::JobExit;
 use crate::domain::job::question::Listening;
+use crate::domain::job::queue::HOLDERS_VARIABLE;
 use crate::domain::seat::SchedulerKind;
-use crate::domain::time::{AwakeTime, format_duration};
+use crate::domain::time::AwakeTime;
 use crate::domain::watch::Watch;
 use crate::roles::follower::command::WatchedCommand;
 use crate::sys::os::pipelines::Pipelines;
@@ -35,21 +36,17 @@ pub struct Local {
     /// Without a unit of its own, the job shares its control group with other programs.
     has_own_group: bool,
     pipelines: Option<Pipelines>,
-    grace: Duration,
+    job: Job,
     /// The processor time of the job when it was last asked whether it listens.
     cpu_ticks: u64,
 }
 
 impl Local {
     pub fn start(watch: &Watch, job: &Job, surroundings: Surroundings) -> Result<Self> {
-        let mut pipelines = None;
-        if let Some(text) = job.bash_text() {
-            pipelines = Pipelines::of(text)?;
-        }
-        let mut command = match (&pipelines, job.shell_text()) {
-            (Some(pipelines), _) => {
-                shell::command_as_typed(&pipelines.watched_text(), &surroundings.variables)
-            }
+        let pipelines = job.bash_text().map(Pipelines::of).transpose()?;
+        let watched = pipelines.as_ref().and_then(Pipelines::watched_text);
+        let mut command = match (&watched, job.shell_text()) {
+            (Some(watched), _) => shell::command_as_typed(watched, &surroundings.variables),
             (None, Some(text)) => shell::command_as_typed(text, &surroundings.variables),
             (None, None) => {
                 let mut command = Command::new(&job.words[0]);
@@ -58,12 +55,24 @@ impl Local {
             }
         };
         command.current_dir(&job.cwd);
+        if job.queue.is_some() {
+            let holders = surroundings
+                .variables
+                .get(HOLDERS_VARIABLE)
+                .unwrap_or_default();
+            command.env(HOLDERS_VARIABLE, format!("{holders} {}", watch.id).trim());
+            // Its slot is free once this process has died, so it must not run on.
+            // SAFETY: it makes only a system call, which is safe between fork and exec.
+            unsafe {
+                command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?))
+            };
+        }
         Ok(Self {
             earlier_kills: memory::kills_for_memory(),
             began: clock::awake(),
             command: WatchedCommand::start(command, job.terminal, surroundings)?,
             pipelines,
-            grace: job.grace,
+            job: job.clone(),
             cpu_ticks: 0,
             has_own_group: watch.address.scheduler == SchedulerKind::Systemd,
         })
@@ -127,18 +136,13 @@ impl Runner for Local {
         self.command.reap() && reaper::count_descendants() > 0
     }
 
-    fn end(&mut self, take: &mut dyn FnMut(&[u8])) -> Option<String> {
-        let was_killed = self.command.end(self.grace, take);
-        was_killed.then(|| {
-            format!(
-                "it had to be killed, as it had not ended {} after TERM",
-                format_duration(self.grace)
-            )
-        })
+    fn end(&mut self, take: &mut dyn FnMut(&[u8])) -> Fate {
+        let was_killed = self.command.end(self.job.grace, take);
+        Ok(was_killed.then(|| self.job.had_to_be_killed()))
     }
 }
 
-fn describe_signal(signal: i32) -> String {
+pub fn describe_signal(signal: i32) -> String {
     match signal_name(signal) {
         Some(name) => format!("{signal} ({name})"),
         None => signal.to_string(),

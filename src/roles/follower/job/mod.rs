@@ -1,8 +1,10 @@
 //! The feed of a job, wherever it runs: its log, its readiness, its questions and its ending.
 
+mod far;
 mod local;
 mod record;
 mod runner;
+pub mod turn;
 
 use std::fs::File;
 use std::io;
@@ -11,29 +13,32 @@ use std::time::Duration;
 
 use rustix::fs::{FallocateFlags, fallocate};
 
+use self::far::Far;
 use self::local::Local;
 use self::record::Record;
-use self::runner::Runner;
+use self::runner::{Fate, Runner};
 use super::feed::Feed;
-use super::saving;
+use crate::app::lifecycle::stop;
 use crate::app::{Context, Error, Result};
 use crate::domain::ending::Ending;
 use crate::domain::job::Job;
 use crate::domain::job::news::{JobOutput, Readiness};
 use crate::domain::job::question::{shown, waits_for_input};
 use crate::domain::job::ready::ReadySearch;
+use crate::domain::job::remote::{OUTAGE_NOTICE_AFTER, Remote};
 use crate::domain::lines::collector::Collector;
-use crate::domain::lines::framer::Framer;
-use crate::domain::lines::source::Terminal;
+use crate::domain::lines::framer::{Discard, Framer};
+use crate::domain::lines::source::{Checkpoint, Reported, Terminal};
 use crate::domain::notice::content::{Content, Wishes};
 use crate::domain::text::one_line;
-use crate::domain::time::{AwakeTime, SECOND};
+use crate::domain::time::{AwakeTime, SECOND, WallTime, format_duration};
 use crate::domain::watch::Watch;
 use crate::sys::os::clock;
 use crate::sys::os::signals::Signals;
 use crate::sys::os::surroundings::Surroundings;
 use crate::sys::state::lock::{Lock, LockGuard};
 use crate::sys::state::paths::Paths;
+use crate::sys::state::queue::Ticket;
 
 /// An unfinished line may be a question once the job has been silent for this long.
 const QUESTION_PAUSE: Duration = Duration::from_secs(8);
@@ -41,6 +46,8 @@ const QUESTION_LOOK_INTERVAL: Duration = Duration::from_secs(2);
 /// A server often prints its address just after it has said that it is ready.
 const READY_PAUSE: Duration = Duration::from_millis(150);
 const SURVIVOR_LOOK_INTERVAL: Duration = Duration::from_secs(5);
+/// A host that does not answer is asked for this long to remove what a job has left.
+const CLEAN_UP_TIME: Duration = Duration::from_mins(10);
 /// This is enough for the store to take an ending with its lines, and to deliver it.
 const RESERVE_BYTES: u64 = 2 << 20;
 /// This is far more than a pipe or a terminal holds, yet it ends a writer that never pauses.
@@ -52,6 +59,7 @@ pub struct JobFeed {
     record: Record,
     framer: Framer,
     ready: ReadySearch,
+    armed_at: WallTime,
     began: AwakeTime,
     last_output_at: AwakeTime,
     readiness: Readiness,
@@ -66,6 +74,12 @@ pub struct JobFeed {
     /// This is held while its daemons run, and keeps its record from being dropped.
     daemons: Option<LockGuard>,
     paths: Paths,
+    /// This is given up when the job exits or is ready.
+    slot: Option<Ticket>,
+    /// An earlier follower has searched the output up to here.
+    searched: u64,
+    /// Its ending has been saved, and something of it may be left where it ran.
+    needs_clean_up: bool,
 }
 
 impl JobFeed {
@@ -74,20 +88,30 @@ impl JobFeed {
         watch: &Watch,
         job: &Job,
         surroundings: Surroundings,
+        slot: Option<Ticket>,
     ) -> Result<Self> {
+        let earlier = watch.progress.checkpoint.unwrap_or_default();
         Ok(Self {
+            slot,
+            searched: earlier.position,
+            needs_clean_up: false,
             job: job.clone(),
-            record: Record::create(job)?,
+            record: Record::create(job, earlier.position > 0)?,
             framer: Framer::of(&job.search),
             ready: ReadySearch::new(job).map_err(Error::Refused)?,
             reserve: reserve_room(job),
             output: None,
             daemons: None,
             paths: ctx.paths.clone(),
-            runner: Box::new(Local::start(watch, job, surroundings)?),
+            runner: match &job.remote {
+                Some(remote) => Box::new(Far::new(watch, job, remote, surroundings.variables)),
+                None => Box::new(Local::start(watch, job, surroundings)?),
+            },
+            armed_at: watch.spec.armed_at,
             began: clock::awake(),
             last_output_at: clock::awake(),
             readiness: match job.ready {
+                Some(_) if earlier.reported.matched => Readiness::Told,
                 Some(_) => Readiness::Awaited,
                 None => Readiness::NotAsked,
             },
@@ -99,6 +123,15 @@ impl JobFeed {
     /// Stays for the daemons of a job that has exited, until they end, `stop` comes, the record goes
     /// or the deadline passes. They would lose their output with this process, and systemd would end them.
     pub fn stay_for_survivors(&mut self, ctx: &Context, watch: &Watch, termination: &Signals) {
+        if self.job.remote.is_some() && !self.needs_clean_up {
+            return;
+        }
+        let give_up_at = clock::awake() + CLEAN_UP_TIME;
+        while self.needs_clean_up
+            && !self.runner.clean_up()
+            && clock::awake() < give_up_at
+            && !termination.comes_within(SURVIVOR_LOOK_INTERVAL)
+        {}
         let mut next_look = clock::awake();
         let mut deadline = watch.spec.deadline();
         while !termination.has_come() {
@@ -119,16 +152,14 @@ impl JobFeed {
             self.runner
                 .wait(&[termination.as_fd()], SURVIVOR_LOOK_INTERVAL);
         }
-        let remark = self.end_job();
-        saving::note_stop(ctx, watch.id, remark);
+        stop::note_remark(ctx, watch.id, self.end_job().unwrap_or_else(Some));
     }
 
-    fn end_job(&mut self) -> Option<String> {
-        let remark = self.runner.end(&mut |block| {
-            self.record.add(block);
-        });
+    fn end_job(&mut self) -> Fate {
+        let fate = self.runner.end(&mut |block| _ = self.record.add(block));
         self.record.flush();
-        remark
+        self.slot = None;
+        fate
     }
 
     /// Some programs draw frames on any terminal, and a pattern would match each one anew. Their lines
@@ -140,6 +171,7 @@ impl JobFeed {
     fn look_for_readiness(&mut self) {
         if self.readiness == Readiness::Awaited && self.ready.has_line() {
             self.readiness = Readiness::Seen;
+            self.slot = None;
             self.ready_due = clock::awake() + READY_PAUSE;
         }
     }
@@ -177,13 +209,23 @@ impl JobFeed {
 impl Feed for JobFeed {
     fn refresh(&mut self) {
         self.runner.refresh();
+        if self.exit_code().is_some() {
+            self.slot = None;
+        }
     }
 
     fn read(&mut self, collector: &mut Collector) -> io::Result<bool> {
         let searches_log = self.searches_log();
+        let known = self
+            .searched
+            .saturating_sub(self.runner.position().unwrap_or_default());
         let block = self.runner.read();
         let logged = self.record.add(block);
-        let searched = if searches_log { &logged } else { block };
+        let (old, new) = block.split_at(block.len().min(known as usize));
+        if !old.is_empty() {
+            self.framer.feed(old, &mut self.ready.before(&mut Discard));
+        }
+        let searched = if searches_log { &logged } else { new };
         if !searched.is_empty() {
             self.framer
                 .feed(searched, &mut self.ready.before(collector));
@@ -226,6 +268,14 @@ impl Feed for JobFeed {
         let wishes = watch.spec.wishes();
         let mut news = Vec::from_iter(self.take_ready_notice(wishes));
         news.extend(self.take_question_notice(wishes));
+        if let Some(error) = self.runner.take_trouble() {
+            let text = format!(
+                "no link for {}: {} may well be running, and the watch goes on",
+                format_duration(OUTAGE_NOTICE_AFTER),
+                self.job.quoted()
+            );
+            news.push(Content::note(self.job.with_log(&text)).quoting(vec![error]));
+        }
         news
     }
 
@@ -236,17 +286,28 @@ impl Feed for JobFeed {
     fn ending(&mut self, watch: &Watch) -> Ending {
         if self.exit_code().is_none() {
             // The wake says that the job was killed, and its reader may run it again at once.
-            let remark = self.end_job();
+            let fate = match self.end_job() {
+                Ok(Some(remark)) if watch.spec.remote().is_some_and(Remote::is_taken_up) => {
+                    format!("; {remark}")
+                }
+                Ok(remark) => format!(
+                    ", and its job was killed unfinished{}",
+                    remark
+                        .map(|remark| format!("; {remark}"))
+                        .unwrap_or_default()
+                ),
+                Err(warning) => format!(", but not its job: {warning}"),
+            };
             self.output = Some(JobOutput::Failure(self.record.text()));
-            let mut ending = watch.timeout_ending();
-            if let (Some(notice), Some(remark)) = (&mut ending.notice, remark) {
-                notice.text += &format!("; {remark}");
-            }
-            return ending;
+            return watch.timeout_ending_with(&fate);
         }
+        self.slot = None;
         self.look_for_readiness();
         let mut exit = self.runner.exit();
         exit.readiness = self.readiness;
+        if let Some(started_at) = self.job.queue.as_ref().and_then(|queued| queued.started_at) {
+            exit.waited = started_at.since(self.armed_at);
+        }
         let text = self.record.text();
         exit.log_error = self.record.log.error.clone();
         self.output = Some(if exit.has_failed() {
@@ -272,13 +333,39 @@ impl Feed for JobFeed {
         self.reserve = None;
     }
 
-    fn end(&mut self) -> Option<String> {
+    fn end(&mut self, is_over: bool) -> Option<String> {
         if self.output.is_some() {
+            self.needs_clean_up = is_over && self.exit_code().is_some();
             return None;
         }
-        let remark = self.end_job();
+        // A job that does not depend on this process goes on, to be followed again.
+        if self.job.remote.is_some() && !is_over {
+            return None;
+        }
+        let remark = self.end_job().unwrap_or_else(Some);
+        self.needs_clean_up = self.exit_code().is_some();
         self.reserve = None;
         remark
+    }
+
+    fn checkpoint(&self) -> Option<Checkpoint> {
+        Some(Checkpoint {
+            position: self.runner.position()?.max(self.searched),
+            // The line that is matched here is that of `--ready`.
+            reported: Reported {
+                counted: false,
+                matched: self.readiness == Readiness::Told,
+            },
+            ..Checkpoint::default()
+        })
+    }
+
+    fn slurm_job(&self) -> Option<&str> {
+        self.runner.slurm_job()
+    }
+
+    fn has_caught_up(&mut self) -> bool {
+        self.runner.has_caught_up()
     }
 }
 

@@ -17,9 +17,15 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn create(job: &Job) -> Result<Self> {
+    /// If the output is to come again from its start, the old log stays until it does.
+    pub fn create(job: &Job, is_repeat: bool) -> Result<Self> {
+        let open = if is_repeat {
+            JobLog::to_replace
+        } else {
+            JobLog::create
+        };
         Ok(Self {
-            log: JobLog::create(&job.log, job.max_log_bytes)?,
+            log: open(&job.log, job.max_log_bytes)?,
             stream: PlainStream::default(),
             framer: Framer::of(&job.search),
             kept: KeptOutput::default(),

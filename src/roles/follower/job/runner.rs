@@ -6,6 +6,9 @@ use std::time::Duration;
 use crate::domain::job::news::JobExit;
 use crate::domain::job::question::Listening;
 
+/// What came of ending a job. If it has ended, there may be a remark on that. If not, this says so.
+pub type Fate = Result<Option<String>, String>;
+
 pub trait Runner {
     /// Takes note of what has happened to the job since the last call.
     fn refresh(&mut self);
@@ -28,7 +31,30 @@ pub trait Runner {
     /// Whether something that it has started still runs.
     fn has_survivors(&mut self) -> bool;
 
-    /// Ends the job with all that it has started, and gives `take` its last output. Returns what
-    /// its seat must know, if that did not go well.
-    fn end(&mut self, take: &mut dyn FnMut(&[u8])) -> Option<String>;
+    /// Ends the job with all that it has started, and gives `take` its last output.
+    fn end(&mut self, take: &mut dyn FnMut(&[u8])) -> Fate;
+
+    /// How much of its output has been read, if the job outlives this process.
+    fn position(&self) -> Option<u64> {
+        None
+    }
+
+    fn slurm_job(&self) -> Option<&str> {
+        None
+    }
+
+    /// What the seat must hear of though the job goes on. Each piece is returned once.
+    fn take_trouble(&mut self) -> Option<String> {
+        None
+    }
+
+    /// Says whether all that has happened until the first such call is known by now.
+    fn has_caught_up(&mut self) -> bool {
+        true
+    }
+
+    /// Removes what is left of a job whose ending has been saved. Says whether that is done.
+    fn clean_up(&mut self) -> bool {
+        true
+    }
 }

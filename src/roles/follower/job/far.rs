@@ -1,0 +1,229 @@
+//! A job on another host, or one of Slurm's. A script there starts it, and reports on it.
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use super::local::describe_signal;
+use super::runner::{Fate, Runner};
+use crate::domain::job::frames::Frame;
+use crate::domain::job::news::JobExit;
+use crate::domain::job::question::Listening;
+use crate::domain::job::remote::{OUTAGE_NOTICE_AFTER, REACH_TIME, Remote};
+use crate::domain::job::{Job, slurm};
+use crate::domain::time::{AwakeTime, WallTime};
+use crate::domain::watch::Watch;
+use crate::sys::os::variables::Variables;
+use crate::sys::os::{clock, pipelines, wait};
+use crate::sys::remote::link::Link;
+use crate::sys::remote::scripts;
+use crate::sys::remote::shell::Shell;
+
+pub struct Far {
+    job: Job,
+    remote: Remote,
+    link: Link,
+    block: Vec<u8>,
+    position: u64,
+    armed_at: WallTime,
+    facts: Facts,
+    exit: Option<JobExit>,
+    is_outage_told: bool,
+    /// The time until which a last look may take, once one has been asked for.
+    last_look_until: Option<AwakeTime>,
+}
+
+/// What the script reports before a job's end.
+#[derive(Default)]
+struct Facts {
+    slurm_job: Option<String>,
+    tasks: Vec<String>,
+    was_cancelled: bool,
+    stages: Vec<u8>,
+    survivors: usize,
+    /// It has sent all that there is.
+    is_at_rest: bool,
+}
+
+impl Far {
+    /// A follower that resumes the job reads all its output again, and so needs nothing of the last one.
+    pub fn new(watch: &Watch, job: &Job, remote: &Remote, variables: Variables) -> Self {
+        Self {
+            job: job.clone(),
+            remote: remote.clone(),
+            link: Link::new(Shell::new(job.host(), variables, &watch.address.env)),
+            block: Vec::new(),
+            position: 0,
+            armed_at: watch.spec.armed_at,
+            facts: Facts {
+                slurm_job: watch.progress.slurm_job.clone(),
+                ..Facts::default()
+            },
+            exit: None,
+            is_outage_told: false,
+            last_look_until: None,
+        }
+    }
+
+    fn note(&mut self, word: &str, text: String) {
+        let facts = &mut self.facts;
+        match word {
+            "alive" => facts.is_at_rest = true,
+            "slurm" => {
+                // A new link tells of all tasks again.
+                facts.tasks.clear();
+                facts.slurm_job = Some(text);
+            }
+            "task" => facts.tasks.push(text),
+            "cancelled" => facts.was_cancelled = true,
+            "stages" => {
+                facts.stages = text
+                    .split_whitespace()
+                    .filter_map(|byte| byte.parse().ok())
+                    .collect()
+            }
+            "survivors" => facts.survivors = text.parse().unwrap_or_default(),
+            "end" => {
+                self.exit = Some(self.exit_of(&text));
+                self.link.hang_up();
+            }
+            _ => {}
+        }
+    }
+
+    fn exit_of(&self, ending: &str) -> JobExit {
+        let mut exit = JobExit {
+            code: 1,
+            took: clock::wall().since(self.armed_at),
+            survivors: self.facts.survivors,
+            failed_stage: self
+                .job
+                .bash_text()
+                .and_then(|text| pipelines::failed_stage(text, &self.facts.stages)),
+            ..JobExit::default()
+        };
+        let how = match ending.split(' ').collect::<Vec<_>>()[..] {
+            ["exit", code, seconds] => {
+                exit.code = code.parse().unwrap_or(1);
+                exit.took = seconds.parse().map_or(exit.took, Duration::from_secs);
+                // A shell has the same status for both.
+                let signal @ 1..=31 = exit.code - 128 else {
+                    return exit;
+                };
+                format!(
+                    "was killed there by signal {}, or exited with status {}",
+                    describe_signal(signal),
+                    exit.code
+                )
+            }
+            ["slurm"] => {
+                let verdict = slurm::judge(self.slurm_job().unwrap_or_default(), &self.facts.tasks);
+                exit.code = verdict.code;
+                verdict.how
+                    + if self.facts.was_cancelled {
+                        ", and was cancelled"
+                    } else {
+                        ""
+                    }
+            }
+            ["unsubmitted"] => "was not taken by Slurm".into(),
+            ["dead"] => "was killed there, with no status".into(),
+            ["rebooted"] => "was lost in a reboot there".into(),
+            _ => "is lost, as its folder there is gone, so nobody can tell how it ended".into(),
+        };
+        exit.how = Some(how);
+        exit
+    }
+}
+
+impl Runner for Far {
+    fn refresh(&mut self) {}
+
+    fn read(&mut self) -> &[u8] {
+        self.block.clear();
+        while self.exit.is_none() && self.block.is_empty() {
+            let script = || {
+                scripts::call(
+                    &self.job,
+                    &self.remote,
+                    &format!("follow {}", self.position),
+                )
+            };
+            match self.link.next(script) {
+                Some(Frame::Data(offset, data)) => {
+                    if offset > self.position {
+                        let count = offset - self.position;
+                        self.block =
+                            format!("\n[agent-watch: {count} bytes were dropped there]\n").into();
+                    }
+                    self.block.extend_from_slice(data);
+                    self.position = offset + data.len() as u64;
+                }
+                Some(Frame::Report(word, text)) => self.note(&word, text),
+                None => break,
+            }
+        }
+        &self.block
+    }
+
+    fn wait(&mut self, others: &[BorrowedFd], limit: Duration) {
+        match self.exit {
+            Some(_) => _ = wait::for_any(others.iter().copied(), limit),
+            None => self.link.wait(others, limit),
+        }
+    }
+
+    fn exit_code(&self) -> Option<i32> {
+        self.exit.as_ref().map(|exit| exit.code)
+    }
+
+    fn exit(&mut self) -> JobExit {
+        self.exit.clone().unwrap_or_default()
+    }
+
+    fn listening(&mut self) -> Listening {
+        Listening::No
+    }
+
+    fn has_survivors(&mut self) -> bool {
+        self.facts.survivors > 0
+    }
+
+    fn end(&mut self, _: &mut dyn FnMut(&[u8])) -> Fate {
+        if self.exit.is_some() && self.facts.survivors == 0 {
+            return Ok(None);
+        }
+        self.link.hang_up();
+        self.facts.survivors = 0;
+        self.link.shell.stop(&self.job, &self.remote)
+    }
+
+    fn position(&self) -> Option<u64> {
+        Some(self.position)
+    }
+
+    fn slurm_job(&self) -> Option<&str> {
+        self.facts.slurm_job.as_deref()
+    }
+
+    fn take_trouble(&mut self) -> Option<String> {
+        let is_down = self.link.silent_for() >= OUTAGE_NOTICE_AFTER;
+        let was_told = std::mem::replace(&mut self.is_outage_told, is_down);
+        (is_down && !was_told).then(|| self.link.error.clone())
+    }
+
+    fn has_caught_up(&mut self) -> bool {
+        let until = *self.last_look_until.get_or_insert_with(|| {
+            self.facts.is_at_rest = false;
+            self.link.renew();
+            clock::awake() + REACH_TIME
+        });
+        self.facts.is_at_rest || clock::awake() >= until
+    }
+
+    fn clean_up(&mut self) -> bool {
+        self.link
+            .shell
+            .run(&scripts::call(&self.job, &self.remote, "clean"), REACH_TIME)
+            .is_ok()
+    }
+}

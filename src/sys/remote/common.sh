@@ -1,0 +1,39 @@
+# shellcheck shell=sh
+# What every script for another host has. It needs only a POSIX shell and the usual utilities.
+
+say() {
+  printf '@agent-watch %s\n' "$*"
+}
+
+refuse() {
+  printf '%s\n' "$*" >&2
+  exit 1
+}
+
+size_of() {
+  echo $(($(wc -c 2> /dev/null < "$1" || echo 0)))
+}
+
+# Prints COUNT bytes of FILE from OFFSET on.
+part_of() {
+  tail -c +$(($2 + 1)) -- "$1" | head -c "$3"
+}
+
+# Sends the next part of FILE, whose size is SIZE, and moves `at` on.
+send_part() {
+  count=$(($2 - at))
+  [ "$count" -le 16777216 ] || count=16777216
+  say data "$at" "$count"
+  part_of "$1" "$at" "$count" || exit
+  at=$((at + count))
+  quiet=0
+}
+
+# Looks are frequent only just after news. The sign of life also ends this process once nobody reads it.
+rest() {
+  quiet=$((${quiet:-0} + 1))
+  say alive || exit
+  if [ "$quiet" -gt 20 ] || ! sleep 0.1 2> /dev/null; then
+    sleep 1
+  fi
+}

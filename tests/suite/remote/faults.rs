@@ -1,0 +1,91 @@
+//! Jobs there, while the link is dropped, frozen and refused, and their followers are killed.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use rustix::process::Signal;
+
+use super::{Host, ending, log_of};
+use crate::rig::{Rig, assert_has, eventually, finish, kill, setting};
+
+#[test]
+#[ignore = "needs sshd: run scripts/test-remote"]
+fn no_fault_starts_a_job_twice_or_changes_its_log_or_its_ending() {
+    let rig = Rig::embedded();
+    let host = Host::start(&rig, "dash");
+    rig.settings("maxWatchers = 200\nmaxRecords = 1000");
+    rig.write(
+        "box/job",
+        "echo $1 >> runs; for n in 1 2 3 4 5; do seq -f \"$n.%g\" 3000; sleep 0.$2; done; exit $2",
+    );
+    let mut random = Rng::with_seed(setting("SEED").unwrap_or(1));
+    let mut armings = Vec::new();
+    for _ in 0..setting("FAULTS").unwrap_or(30) {
+        if random.bool() {
+            let (number, code) = (armings.len(), random.u8(..5));
+            armings.push((
+                code,
+                rig.spawn(&format!(
+                    "run --name j{number} --host box -- sh job j{number} {code}"
+                )),
+            ));
+        }
+        std::thread::sleep(Duration::from_millis(random.u64(..900)));
+        match random.u8(..10) {
+            0 => _ = rig.sh("box-freeze; box-thaw"),
+            1 => _ = rig.sh("box-down; box-drop; sleep 0.3; box-up"),
+            2..=4 => _ = rig.sh("box-drop"),
+            _ => {
+                if let Some(pid) = random.choice(rig.workers("follow")) {
+                    kill(
+                        pid,
+                        if random.bool() {
+                            Signal::KILL
+                        } else {
+                            Signal::TERM
+                        },
+                    );
+                }
+                rig.call("resume");
+            }
+        }
+    }
+
+    let output = rig.sh("cd box; sh job here 0");
+    let mut told = 0;
+    for (number, (code, arming)) in armings.into_iter().enumerate() {
+        let name = format!("j{number}");
+        let was_refused = finish(arming).code != Some(0);
+        let runs = || {
+            rig.read("box/runs")
+                .lines()
+                .filter(|run| *run == name)
+                .count()
+        };
+        if was_refused && rig.call(&format!("log {name}")).code != Some(0) {
+            assert_eq!(runs(), 0, "{name} has run, and has no record");
+            continue;
+        }
+        eventually(|| {
+            rig.call("resume");
+            let watch = rig.watch(&name);
+            watch["ended_at"]
+                .as_str()
+                .map(drop)
+                .ok_or(watch.to_string())
+        });
+        assert_has(&ending(&rig, &name), &format!("exited with status {code} "));
+        assert!(log_of(&rig, &name) == output, "the log of {name} differs");
+        assert_eq!(runs(), 1, "{name}");
+        told += 1;
+    }
+    println!(
+        "{told} jobs were told, over {} connections",
+        host.connections()
+    );
+    assert!(told > 0);
+    // The next job removes what a follower that was killed at the very end has left.
+    rig.ok("run --wait --host box true");
+    rig.await_nothing_left();
+    assert_eq!(rig.sh("find box/.local -name owner"), "");
+}

@@ -1,0 +1,81 @@
+//! Jobs on other machines. `scripts/test-remote` runs these.
+
+mod faults;
+mod forgetful;
+mod slurm;
+mod ssh;
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use crate::rig::{Rig, await_text};
+
+const JOB_FOLDERS: &str = ".local/state/agent-watch-jobs";
+
+/// A private sshd, which the rig's `ssh` knows as `box`. It ends when this is dropped.
+struct Host {
+    holder: Child,
+    folder: PathBuf,
+}
+
+impl Host {
+    fn start(rig: &Rig, login_shell: &str) -> Self {
+        let mut holder = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/with-sshd"))
+            .args(["sh", "-c", "echo $BOX_DIR; read end"])
+            .env("LOGIN_SHELL", login_shell)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(holder.stdout.take().unwrap()).lines();
+        let folder = PathBuf::from(lines.next().unwrap().unwrap());
+        for tool in folder.join("bin").read_dir().unwrap().flatten() {
+            symlink(tool.path(), rig.path("bin").join(tool.file_name())).unwrap();
+        }
+        // The rig reaches the home folder there as `box`.
+        symlink(folder.join("home"), rig.path("box")).unwrap();
+        Self { holder, folder }
+    }
+
+    fn connections(&self) -> usize {
+        let log = std::fs::read_to_string(self.folder.join("sshd.log")).unwrap();
+        log.matches("Accepted publickey").count()
+    }
+
+    fn has_job_folders(&self) -> bool {
+        self.folder.join("home").join(JOB_FOLDERS).exists()
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        drop(self.holder.stdin.take());
+        self.holder.wait().unwrap();
+    }
+}
+
+/// Waits for the one notice that tells how the job `name` has ended.
+#[track_caller]
+fn ending(rig: &Rig, name: &str) -> String {
+    let is_ending = |line: &&str| {
+        let own = line.contains(&format!("[watch:{name}]"));
+        own && ["job succeeded", "job failed", "timeout after"]
+            .iter()
+            .any(|words| line.contains(words))
+    };
+    let endings = await_text("[watch:", || {
+        Vec::from_iter(rig.unread().lines().filter(is_ending)).join("\n")
+    });
+    assert_eq!(endings.lines().count(), 1, "{endings}");
+    println!("{endings}");
+    endings
+}
+
+fn log_of(rig: &Rig, name: &str) -> String {
+    rig.read(rig.watch(name)["log_path"].as_str().unwrap())
+}
+
+/// A shell command that waits for the file `go`.
+const GATE: &str = "until test -e go; do sleep 0.1; done";

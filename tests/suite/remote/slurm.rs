@@ -1,0 +1,253 @@
+//! `--slurm` and `--when-slurm`, on a real cluster with accounting.
+
+use rustix::process::Signal;
+
+use super::{GATE, Host, ending, log_of};
+use crate::rig::{Rig, assert_has, assert_lacks, await_text, eventually, finish, kill};
+
+/// Makes two tests of each function: one on the cluster's own host, and one through a login node.
+macro_rules! here_and_there {
+    ($($test:ident),+ $(,)?) => {
+        mod here {
+            $(#[test] #[ignore = "needs Slurm: run scripts/test-remote"]
+            fn $test() { super::$test(&super::Cluster::new(false)) })+
+        }
+        mod there {
+            $(#[test] #[ignore = "needs Slurm: run scripts/test-remote"]
+            fn $test() { super::$test(&super::Cluster::new(true)) })+
+        }
+    };
+}
+
+here_and_there!(
+    only_a_job_that_completes_has_the_message,
+    a_job_that_is_cancelled_or_can_never_start_has_failed,
+    a_time_limit_is_a_failure,
+    a_job_that_is_queued_again_goes_on,
+    a_batch_script_is_submitted_as_it_is,
+    stop_cancels_only_what_was_submitted_here,
+    a_kill_during_the_arming_leaves_no_job_that_nobody_hears_of,
+);
+
+pub struct Cluster {
+    pub rig: Rig,
+    login_node: Option<Host>,
+}
+
+impl Cluster {
+    pub fn new(has_login_node: bool) -> Self {
+        let rig = Rig::embedded();
+        rig.settings("slurmPollSeconds = 1");
+        let login_node = has_login_node.then(|| Host::start(&rig, "bash"));
+        if !has_login_node {
+            rig.sh("ln -s . box");
+        }
+        Self { rig, login_node }
+    }
+
+    fn host(&self) -> &str {
+        if self.login_node.is_some() {
+            "--host box"
+        } else {
+            ""
+        }
+    }
+
+    /// Returns the job's id.
+    #[track_caller]
+    pub fn submit(&self, name: &str, options: &str, words: &str) -> String {
+        let host = self.host();
+        let armed = self.rig.ok(&format!(
+            "run --name {name} -m DONE {host} --slurm='{options}' {words}"
+        ));
+        assert_has(&armed, "timeout 30d");
+        eventually(|| {
+            self.rig.watch(name)["slurm_job"]
+                .as_str()
+                .map(String::from)
+                .ok_or(armed.clone())
+        })
+    }
+
+    pub fn await_slurm(&self, id: &str, state: &str) {
+        await_text(state, || {
+            self.rig
+                .try_sh(&format!("squeue -h -t all -j {id} -o %T"))
+                .out
+        });
+    }
+
+    #[track_caller]
+    pub fn assert_failed(&self, name: &str, words: &str) -> String {
+        let wake = ending(&self.rig, name);
+        assert_has(&wake, "job failed");
+        assert_has(&wake, words);
+        assert_lacks(&wake, "DONE");
+        assert_eq!(self.rig.watch(name)["state"], "failed");
+        wake
+    }
+}
+
+fn only_a_job_that_completes_has_the_message(cluster: &Cluster) {
+    let rig = &cluster.rig;
+    let id = cluster.submit("good", "-t 5", "-- printf '%s\\n' \"it's $ok\"");
+    cluster.submit("bad", "", "'echo ValueError: no >&2; exit 3'");
+    cluster.submit(
+        "array",
+        "--array=1-3",
+        "'echo task; exit $((SLURM_ARRAY_TASK_ID == 2 ? 4 : 0))'",
+    );
+    cluster.submit("all", "--array=1-3", "true");
+    let wake = ending(rig, "good");
+    assert_has(&wake, &format!("(Slurm job {id}) ended as COMPLETED"));
+    assert_has(&wake, "DONE");
+    assert_eq!(log_of(rig, "good"), "it's $ok\n");
+    assert_has(
+        &cluster.assert_failed("bad", "FAILED with status 3"),
+        "\"ValueError: no\"",
+    );
+    rig.exits(3, "wait bad");
+    assert_has(
+        &cluster.assert_failed("array", "in 1 of 3 tasks"),
+        "_2 ended as FAILED with status 4",
+    );
+    assert_has(&ending(rig, "all"), "COMPLETED in all 3 tasks");
+
+    let host = cluster.host();
+    assert_has(
+        &rig.exits(1, &format!("run {host} --slurm=--bogus true"))
+            .err,
+        "unrecognized option '--bogus'",
+    );
+    assert_has(
+        &rig.exits(1, &format!("run {host} --slurm='-p none' true"))
+            .err,
+        "nvalid partition",
+    );
+    rig.await_nothing_left();
+    assert_eq!(rig.sh("ls box/.local/state | grep -c jobs; true"), "0\n");
+}
+
+fn a_job_that_is_cancelled_or_can_never_start_has_failed(cluster: &Cluster) {
+    let held = cluster.submit("held", "--hold", "true");
+    let running = cluster.submit("running", "", "'sleep 1000'");
+    let after = cluster.submit("after", &format!("--dependency=afterok:{running}"), "true");
+    cluster.await_slurm(&running, "RUNNING");
+    cluster.rig.sh(&format!("scancel {held} {running}"));
+    cluster.assert_failed("held", "ended as CANCELLED");
+    cluster.assert_failed("running", "ended as CANCELLED");
+    cluster.assert_failed("after", "can never start: DependencyNeverSatisfied");
+    cluster.await_slurm(&after, "CANCELLED");
+}
+
+fn a_time_limit_is_a_failure(cluster: &Cluster) {
+    let id = cluster.submit("j", "-t 1", "'sleep 1000'");
+    cluster.await_slurm(&id, "RUNNING");
+    cluster
+        .rig
+        .sh(&format!("scontrol update job={id} EndTime=now+2"));
+    cluster.assert_failed("j", "ended as TIMEOUT");
+}
+
+fn a_job_that_is_queued_again_goes_on(cluster: &Cluster) {
+    let rig = &cluster.rig;
+    let id = cluster.submit("j", "", &format!("'echo began; {GATE}'"));
+    await_text("began", || log_of(rig, "j"));
+    rig.sh(&format!("scontrol requeue {id}"));
+    cluster.await_slurm(&id, "PENDING");
+    rig.write("box/go", "");
+    assert_has(&ending(rig, "j"), "job succeeded");
+    assert_eq!(log_of(rig, "j").matches("began").count(), 2);
+}
+
+fn a_batch_script_is_submitted_as_it_is(cluster: &Cluster) {
+    let rig = &cluster.rig;
+    rig.write(
+        "box/train.sbatch",
+        format!("#!/bin/sh\n#SBATCH -J my-run -o %x-%j.out -e errors\necho epoch $1; echo Traceback >&2; {GATE}; exit 2"),
+    );
+    let id = cluster.submit("j", "", "--pattern Traceback -- ./train.sbatch 7");
+    rig.await_matches("j", &["Traceback"]);
+    rig.write("box/go", "");
+    assert_has(&cluster.assert_failed("j", "with status 2"), "epoch 7");
+    rig.await_nothing_left();
+    assert_eq!(rig.read(&format!("box/my-run-{id}.out")), "epoch 7\n");
+}
+
+fn stop_cancels_only_what_was_submitted_here(cluster: &Cluster) {
+    let rig = &cluster.rig;
+    let own = cluster.submit("own", "", "'sleep 1000'");
+    rig.ok("stop own");
+    cluster.await_slurm(&own, "CANCELLED");
+
+    let other = rig.sh(&format!("sbatch --parsable --wrap '{GATE}; echo result'"));
+    let take_up = format!("start --name w -m DONE {} --when-slurm", cluster.host());
+    rig.ok(&format!("{take_up} {other}"));
+    assert_has(&rig.ok("stop w"), "left running");
+    rig.ok(&format!("{take_up} {other}"));
+    rig.write("go", "");
+    let wake = ending(rig, "w");
+    assert_has(&wake, "DONE");
+    assert_has(&wake, "\"result\"");
+    assert_has(
+        &rig.exits(1, &format!("{take_up} 99999")).err,
+        "knows no job 99999",
+    );
+}
+
+fn a_kill_during_the_arming_leaves_no_job_that_nobody_hears_of(cluster: &Cluster) {
+    let rig = &cluster.rig;
+    let mut random = fastrand::Rng::with_seed(1);
+    for number in 0..12 {
+        let host = cluster.host();
+        let mut arming = rig.spawn(&format!(
+            "run --name j{number} {host} --slurm 'echo j{number} >> runs'"
+        ));
+        let follower = rig.await_worker("follow");
+        std::thread::sleep(std::time::Duration::from_millis(random.u64(..150)));
+        if random.bool() {
+            arming.kill().unwrap();
+        }
+        kill(follower, Signal::KILL);
+        finish(arming);
+        eventually(|| {
+            rig.call("resume");
+            let states = rig.column("list --all", "state");
+            let is_over = states
+                .iter()
+                .all(|state| state == "met" || state == "failed");
+            is_over.then_some(()).ok_or(format!("{states:?}"))
+        });
+        rig.await_nothing_left();
+    }
+    let runs = rig.read("box/runs");
+    for name in runs.lines() {
+        assert_eq!(runs.lines().filter(|run| *run == name).count(), 1);
+        assert_has(&ending(rig, name), "job succeeded");
+    }
+    assert!(!runs.is_empty());
+}
+
+#[test]
+#[ignore = "needs Slurm: run scripts/test-remote"]
+fn all_watches_together_ask_once_in_a_period() {
+    let cluster = Cluster::new(false);
+    let rig = &cluster.rig;
+    rig.settings("slurmPollSeconds = 4");
+    rig.script(
+        "bin/squeue",
+        "echo $(($(date +%s) / 4)) >> ~/asked; exec /usr/bin/squeue \"$@\"",
+    );
+    for number in 0..6 {
+        cluster.submit(&format!("j{number}"), "--hold", "true");
+    }
+    rig.write("asked", "");
+    let periods = eventually(|| {
+        let asked = rig.read("asked");
+        let periods = std::collections::BTreeSet::from_iter(asked.lines()).len();
+        (periods >= 4).then_some(periods).ok_or(asked)
+    });
+    // The last job's own first look may be among them, and one that is slow may slip into the next period.
+    assert!(rig.read("asked").lines().count() <= periods + 3);
+    rig.ok("clear all");
+}

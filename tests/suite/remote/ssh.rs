@@ -1,0 +1,226 @@
+//! `--host`, with a real sshd.
+
+use super::{GATE, Host, ending, log_of};
+use crate::rig::{Rig, assert_has, assert_lacks, await_text, finish, until};
+
+on_both_schedulers!(a_job_outlasts_a_dropped_link_and_a_reboot_here);
+
+fn is_running_there(rig: &Rig, command: &str) -> bool {
+    rig.try_sh(&format!("ssh box pgrep -fx \"'{command}'\""))
+        .code
+        == Some(0)
+}
+
+fn a_job_outlasts_a_dropped_link_and_a_reboot_here(rig: &Rig) {
+    let host = Host::start(rig, "bash");
+    rig.sh("mkdir box/work");
+    let armed = rig.ok(&format!(
+        "run --json --name j --host box --cwd work --ready listening --pattern ERROR -m UP \
+         'echo ran >> runs; echo listening; echo ERROR one; printf half; {GATE}; echo way; echo ERROR two; exit 255'"
+    ));
+    assert_has(&armed, "\"host\": \"box\"");
+    rig.await_matches("j", &["ERROR one"]);
+    rig.await_log("j", "job ready");
+    assert_eq!(
+        rig.sh("stat -c %a box/.local/state/agent-watch-jobs/*"),
+        "700\n"
+    );
+    rig.sh("box-drop");
+    rig.lose_schedulers();
+    await_text("`agent-watch resume` to follow it again", || {
+        rig.call("list");
+        rig.unread()
+    });
+    rig.write("box/work/go", "");
+    rig.ok("resume");
+    assert_has(&ending(rig, "j"), "` on box exited with status 255");
+    assert_eq!(
+        log_of(rig, "j"),
+        "listening\nERROR one\nhalfway\nERROR two\n"
+    );
+    assert_eq!(rig.matches("j"), ["ERROR one", "ERROR two"]);
+    assert_eq!(rig.unread().matches("job ready").count(), 1);
+    assert_eq!(rig.read("box/work/runs"), "ran\n");
+    rig.await_nothing_left();
+    assert!(!host.has_job_folders());
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test-remote"]
+fn words_arrive_as_they_are_under_any_login_shell_and_no_variable_does() {
+    let words = [
+        "it's",
+        "a \"b\" \\",
+        "$HOME `x` *",
+        "two\nlines",
+        "żółć 日本",
+        "",
+        "-n",
+        "!#;&",
+    ];
+    for shell in ["dash", "zsh", "fish"] {
+        let rig = Rig::embedded();
+        let _host = Host::start(&rig, shell);
+        rig.write("box/.zshenv", "printf 'Welcome, with no line end'");
+        let mut command = rig.command("agent-watch");
+        command.args([
+            "run", "--wait", "--name", "j", "--host", "box", "--", "printf", "<%s>",
+        ]);
+        let done = finish(command.args(words).spawn().unwrap());
+        assert_eq!(done.code, Some(0), "{shell}: {done:?}");
+        assert_eq!(
+            log_of(&rig, "j"),
+            format!("<{}>", words.join("><")),
+            "{shell}"
+        );
+        rig.sh("TOKEN=local LC_PAPER=local agent-watch run --wait --name j --host box -- env");
+        assert_lacks(&log_of(&rig, "j"), "=local");
+    }
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test-remote"]
+fn what_cannot_work_is_refused() {
+    let rig = Rig::embedded();
+    let host = Host::start(&rig, "bash");
+    let refusals = [
+        (
+            "--host '-oProxyCommand=touch ran' true",
+            "is no name of a host",
+        ),
+        (
+            "--host box --cwd nowhere true",
+            "nowhere is no folder there",
+        ),
+        ("--host box -- no-such-program -x", "is no program there"),
+    ];
+    for (words, cause) in refusals {
+        assert_has(&rig.exits(1, &format!("run {words}")).err, cause);
+    }
+    std::fs::write(host.folder.join("known_hosts"), "").unwrap();
+    assert_has(
+        &rig.exits(1, "run --host box true").err,
+        "Host key verification failed",
+    );
+    assert!(!rig.path("ran").exists() && !host.has_job_folders());
+    assert_eq!(rig.column("list --all", "name"), [""; 0]);
+    assert_has(&rig.exits(0, "run -- ssh -V").err, "run --host");
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test-remote"]
+fn stop_and_the_deadline_end_the_job_there_or_say_that_they_could_not() {
+    let rig = Rig::embedded();
+    let host = Host::start(&rig, "bash");
+    let start = |number: u32| {
+        rig.ok(&format!(
+            "run --name j{number} --host box 'setsid sleep {number} & env -i sleep {number} & echo began; sleep {number}'"
+        ));
+        await_text("began", || log_of(&rig, &format!("j{number}")));
+    };
+    start(1001);
+    assert_eq!(rig.ok("stop j1001"), "stopped j1001\n");
+    start(1002);
+    rig.ok("rearm j1002 --timeout 1s");
+    assert_has(&ending(&rig, "j1002"), "its job was killed");
+    start(1003);
+    rig.lose_schedulers();
+    rig.ok("stop j1003");
+    assert!(!is_running_there(&rig, "sleep 100.") && !host.has_job_folders());
+
+    start(1004);
+    rig.sh("box-down; box-drop");
+    let stopped = rig.ok("stop j1004");
+    assert_has(&stopped, "it may still be running");
+    rig.sh("box-up");
+    assert!(is_running_there(&rig, "sleep 1004"));
+    rig.sh(stopped.split('`').nth(1).unwrap());
+    assert!(!is_running_there(&rig, "sleep 1004"));
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test-remote"]
+fn each_way_to_end_there_is_told_as_it_was() {
+    let rig = Rig::embedded();
+    let _host = Host::start(&rig, "bash");
+    rig.ok("run --name killed --host box 'kill -9 $$'");
+    assert_has(&ending(&rig, "killed"), "killed there by signal 9");
+    rig.ok("run --name piped --host box -m COMMIT 'ls nothing 2>&1 | tail -1'");
+    assert_lacks(&ending(&rig, "piped"), "COMMIT");
+    rig.ok("run --name daemon --host box 'nohup sleep 2001 &'");
+    assert_has(&ending(&rig, "daemon"), "it left 1 process running");
+    assert!(is_running_there(&rig, "sleep 2001"));
+    rig.ok("stop daemon");
+    until("the daemon is still there", || {
+        !is_running_there(&rig, "sleep 2001")
+    });
+
+    rig.ok("run --name lost --host box 'echo began; sleep 1000'");
+    await_text("began", || log_of(&rig, "lost"));
+    rig.sh("sed -i 's/[^ ]*$/another-boot/' box/.local/state/agent-watch-jobs/*/owner");
+    assert_has(&ending(&rig, "lost"), "lost in a reboot there");
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test-remote"]
+fn a_quiet_job_keeps_its_link_and_a_silent_link_is_replaced() {
+    let rig = Rig::embedded();
+    let host = Host::start(&rig, "bash");
+    rig.ok(&format!(
+        "run --name j --host box 'echo began; sleep 40; echo rested; {GATE}'"
+    ));
+    await_text("began", || log_of(&rig, "j"));
+    let connections = host.connections();
+    await_text("rested", || log_of(&rig, "j"));
+    assert_eq!(host.connections(), connections);
+    rig.sh("box-freeze; box-thaw; touch box/go");
+    assert_has(&ending(&rig, "j"), "job succeeded");
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test-remote"]
+fn output_that_nobody_reads_is_bounded_there_and_a_success_before_the_deadline_counts() {
+    let rig = Rig::embedded();
+    let _host = Host::start(&rig, "bash");
+    rig.settings("maxJobLogMb = 1");
+    rig.ok(&format!(
+        "run --name j --host box 'echo first; {GATE}; seq 3000000; rm go; {GATE}; echo last; touch done'"
+    ));
+    await_text("first", || log_of(&rig, "j"));
+    rig.sh("box-down; box-drop");
+    until("its reader is still there", || {
+        rig.try_sh("pgrep -f \"$(realpath box)/.*follow\"").code == Some(1)
+    });
+    rig.write("box/go", "");
+    until("the output there is not trimmed", || {
+        let kib = rig.sh("du -sk box/.local | cut -f1");
+        !rig.path("box/go").exists() && kib.trim().parse::<u32>().unwrap() < 2000
+    });
+    rig.write("box/go", "");
+    until("the job has not ended", || rig.path("box/done").exists());
+    rig.sh("box-up; agent-watch rearm j --timeout 1s");
+    assert_has(&ending(&rig, "j"), "job succeeded");
+    let log = log_of(&rig, "j");
+    assert!(
+        log.starts_with("first\n1\n") && log.ends_with("\n3000000\nlast\n") && !log.contains('\0')
+    );
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test-remote"]
+fn a_file_there_is_followed_through_drops_and_rotation() {
+    let rig = Rig::embedded();
+    let _host = Host::start(&rig, "fish");
+    let add = "add --name w --host box --file 'my train.log' --pattern nan --wake";
+    assert_has(&rig.exits(1, add).err, "does not exist on box");
+    rig.write("box/my train.log", "nan 0\n");
+    rig.ok(add);
+    rig.append("box/my train.log", "nan 1\nna");
+    rig.await_matches("w", &["nan 1"]);
+    rig.sh("box-down; box-drop; cd box; echo 'n 2' >> my*; mv my* old; echo nan 3 > 'my train.log'; box-up");
+    rig.await_matches("w", &["nan 1", "nan 2", "nan 3"]);
+    rig.lose_schedulers();
+    rig.append("box/my train.log", "nan 4\n");
+    rig.ok("resume");
+    rig.await_matches("w", &["nan 1", "nan 2", "nan 3", "nan 4"]);
+}
