@@ -10,6 +10,7 @@ import calls
 import fleet
 import following
 import neighbours
+import seats
 from measuring import HEADER, run, scratch_state
 
 PARTS = {
@@ -20,6 +21,7 @@ PARTS = {
     "job": following.job_output,
     "latency": following.latency,
     "idle": following.idle,
+    "seats": seats.sweep,
     "ticks": fleet.ticks,
     "fleet": fleet.on_systemd,
     "embedded": fleet.embedded,

@@ -23,6 +23,10 @@ WORST_WAKE_MS = 1000
 # The part `idle`.
 IDLE_FOLLOWER_MB = 8
 
+# The part `seats`.
+SWEEP_RATIO_BY_SEATS = {5: 4, 50: 2.2}
+WORST_SWEEP_MS = 1000
+
 # The parts `ticks`, `fleet` and `embedded`.
 TICK_RATIO = 1.6
 TICK_GROWTH_RATIO = 1.5
