@@ -1,6 +1,5 @@
 //! Runs the user's `alert` command for the troubles that have lasted.
 
-use crate::app::lifecycle::sweep::Mode;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::error::Result;
+use super::lifecycle::sweep::Mode;
 use super::report::attention::{self, Concern, Trouble};
 use super::report::list::Listing;
 use super::report::timeline::DEFAULT_SPAN;
@@ -18,6 +18,7 @@ use crate::domain::text::secrets::without_secrets;
 use crate::domain::text::{counted, one_line};
 use crate::domain::time::{WallTime, format_duration};
 use crate::sys::os::run::{Run, shell_code};
+use crate::sys::os::variables::Variables;
 use crate::sys::os::{clock, shell};
 use crate::sys::state::memo;
 
@@ -41,7 +42,9 @@ struct Memo {
 
 /// Only one process may do this at a time.
 pub fn send_due(ctx: &Context) -> Result<()> {
-    let caller = ctx.caller();
+    let mut caller = ctx.caller();
+    // The remedies are for the user's own terminal.
+    caller.variables = Variables::of_stored(&seats::users_variables(ctx, &caller));
     let listing = status::list_all(ctx, Mode::ReadOnly)?;
     let seats = seats::survey(ctx, Mode::Mend)?;
     let now = clock::wall();

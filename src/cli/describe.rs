@@ -6,8 +6,7 @@ use crate::app::lifecycle::stop::Stopped;
 use crate::app::report::attention::{Concern, Trouble};
 use crate::app::report::list::WatchReport;
 use crate::app::report::seats::SeatReport;
-use crate::domain::job::remote::FOLDER;
-use crate::domain::text::{clip, counted, one_line};
+use crate::domain::text::{clip, clip_start, counted, one_line};
 use crate::domain::time::{DAY, WallTime, format_duration};
 use crate::domain::watch::{Kind, Watch};
 use crate::store::LogEntry;
@@ -111,7 +110,7 @@ pub fn concern(concern: &Concern) -> Vec<String> {
     let time = concern.since.map_or("now".into(), short_time);
     let text = one_line(&concern.text);
     let mut rows = vec![format!("{time:5} {}: {text}", concern.seat)];
-    if !matches!(concern.trouble, Trouble::Stale | Trouble::Ended) {
+    if !matches!(concern.trouble, Trouble::Stale | Trouble::Ended) && !concern.watches.is_empty() {
         let mut names = Vec::from_iter(concern.watches.iter().map(ToString::to_string));
         if names.len() > MAX_NAMES {
             let more = names.split_off(MAX_NAMES).len();
@@ -177,7 +176,10 @@ pub fn seat(report: &SeatReport) -> [String; 6] {
         report.agent.clone(),
         report.activity.to_string(),
         short_time(report.since),
-        one_line(&report.folder.clone().unwrap_or_default().to_string_lossy()),
+        clip_start(
+            &one_line(&report.folder.clone().unwrap_or_default().to_string_lossy()),
+            40,
+        ),
         watches.join(" "),
     ]
 }

@@ -74,7 +74,7 @@ impl From<MatchOptions> for MatchRequest {
 
 #[derive(Args, Default)]
 pub struct LookOptions {
-    /// Send no note to the seat of a stale watch
+    /// Only look: send no note, such as that of a stale watch, and change nothing
     #[arg(long)]
     read_only: bool,
     /// Print JSON

@@ -96,7 +96,7 @@ pub struct Start {
     /// Wait until this TCP port accepts a connection. The default host is loopback
     #[arg(long, value_name = "[HOST:]PORT", group = "condition")]
     when_port: Option<PortCheck>,
-    /// Wait until the agent in that seat has ended its turn, shows a dialog, or has quit
+    /// Wait until the agent in that seat has ended its turn or had it fail, shows a dialog, or has quit
     #[arg(long, value_name = "S", group = "condition")]
     when_idle: Option<String>,
     /// Wait until the agent in that seat shows a dialog, has had its turn fail, or has quit

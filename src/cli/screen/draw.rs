@@ -189,7 +189,7 @@ impl Screen {
         for seat in &seats {
             let cells = describe::seat(seat);
             for (width, cell) in widths.iter_mut().zip(&cells) {
-                *width = cell.len().max(*width).min(usize::from(area.width) / 4);
+                *width = cell.len().max(*width);
             }
             rows.push(Row::new(cells).style(if is_stuck(seat) {
                 coloured(Color::Yellow)

@@ -156,7 +156,7 @@ impl Job {
             _ => "job failed",
         };
         let how = match (&exit.how, &exit.signal) {
-            (Some(how), _) => how.clone(),
+            (Some(how), _) => format!("{how},"),
             (None, Some(signal)) => format!("was killed by signal {signal}"),
             (None, None) => format!("exited with status {}", exit.code),
         };

@@ -9,7 +9,7 @@ pub const OUTAGE_NOTICE_AFTER: Duration = MINUTE.saturating_mul(10);
 /// Ending a job there may take this long, besides the job's own grace.
 pub const REACH_TIME: Duration = Duration::from_secs(20);
 /// Each job has a folder in this one, under the home folder of its host.
-pub const FOLDER: &str = ".local/state/agent-watch-jobs";
+pub const JOBS_FOLDER: &str = ".local/state/agent-watch-jobs";
 
 #[derive(Clone, Debug)]
 pub struct Remote {
@@ -35,7 +35,7 @@ impl Remote {
 
     /// What to tell whoever wanted it ended, if that is not known to have worked.
     pub fn may_still_run(&self, cause: &str) -> String {
-        let command = format!("sh {FOLDER}/{}/job.sh stop", self.token);
+        let command = format!("sh {JOBS_FOLDER}/{}/job.sh stop", self.token);
         let remedy = match &self.host {
             Some(host) => format!(
                 "ssh {} {command}",

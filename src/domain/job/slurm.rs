@@ -41,15 +41,24 @@ pub fn is_id(text: &str) -> bool {
 
 /// Each row is `ID|STATE|STATUS|REASON`. The status is squeue's, as from `wait`, or sacct's `CODE:SIGNAL`.
 pub fn judge(id: &str, rows: &[String]) -> Verdict {
-    let tasks: Vec<Task> = rows.iter().filter_map(|row| Task::parse(row)).collect();
+    let mut tasks: Vec<Task> = rows.iter().filter_map(|row| Task::parse(row)).collect();
+    // For a moment, the accounts may list an array's last task under the array's own id too.
+    if tasks.len() > 1 {
+        tasks.retain(|task| task.id != id || task.state != "COMPLETED");
+    }
     let mut bad: Vec<&Task> = tasks
         .iter()
-        .filter(|task| (task.state, task.code, task.signal) != ("COMPLETED", 0, 0))
+        .filter(|task| {
+            !matches!(
+                (task.state, task.code, task.signal),
+                ("COMPLETED" | "EXITED", 0, 0)
+            )
+        })
         .collect();
     bad.sort_by_key(|task| (task.state == "FORGOTTEN", task.id.len(), task.id));
     let (code, how) = match (&tasks[..], &bad[..]) {
         ([], _) => (1, "is unknown to Slurm".into()),
-        ([_], []) => (0, "ended as COMPLETED".into()),
+        ([only], []) => (0, only.describe()),
         (_, []) => (
             0,
             format!("ended as COMPLETED in all {} tasks", tasks.len()),
@@ -104,6 +113,9 @@ impl<'a> Task<'a> {
             ("FORGOTTEN", ..) => {
                 "is no longer known to Slurm, so nobody can tell how it ended".into()
             }
+            ("EXITED", code, _) => {
+                format!("is no longer known to Slurm, but its command exited with status {code}")
+            }
             ("NEVER", ..) => format!("can never start: {}", self.reason),
             (state @ ("FAILED" | "COMPLETED"), 0, signal @ 1..) => {
                 format!("ended as {state} by signal {signal}")
@@ -131,6 +143,7 @@ fn only_completed_with_status_0_in_every_task_is_a_success() {
             1,
             "can never start: DependencyNeverSatisfied",
         ),
+        ("5|EXITED|0:0", 0, "its command exited with status 0"),
         ("5|FORGOTTEN|0|", 1, "nobody can tell how it ended"),
         ("5_1|COMPLETED|0|;5_2|COMPLETED|0:0|", 0, "in all 2 tasks"),
         (

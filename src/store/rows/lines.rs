@@ -46,7 +46,7 @@ enum OriginRow {
         pty: bool,
         /// A job is stored as a command, which processes of an earlier release can still read.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        job: Option<JobRow>,
+        job: Option<Box<JobRow>>,
     },
 }
 
@@ -158,7 +158,7 @@ impl From<Job> for LinesRow {
             text: job.to_string(),
             cwd: job.cwd,
             pty: job.terminal != Terminal::Absent,
-            job: Some(JobRow {
+            job: Some(Box::new(JobRow {
                 words: job.words,
                 ready: job.ready.map(Into::into),
                 log: job.log,
@@ -170,7 +170,7 @@ impl From<Job> for LinesRow {
                     started_at: queued.started_at.map(WallTime::as_millis),
                 }),
                 remote: job.remote.map(Into::into),
-            }),
+            })),
         };
         Self::new(origin, job.search)
     }

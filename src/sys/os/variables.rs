@@ -5,6 +5,8 @@ use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
 
+use crate::domain::seat::Environment;
+
 /// A whole environment. It may hold credentials, so it is never stored.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Variables(pub Vec<(OsString, OsString)>);
@@ -12,6 +14,15 @@ pub struct Variables(pub Vec<(OsString, OsString)>);
 impl Variables {
     pub fn of_this_process() -> Self {
         Self(std::env::vars_os().collect())
+    }
+
+    pub fn of_stored(stored: &Environment) -> Self {
+        Self(
+            stored
+                .iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        )
     }
 
     /// A variable's value. One that is empty counts as unset.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::domain::job::Job;
-use crate::domain::job::remote::{FOLDER, Remote, Slurm};
+use crate::domain::job::remote::{JOBS_FOLDER, Remote, Slurm};
 use crate::domain::lines::source::Checkpoint;
 use crate::sys::os::pipelines;
 
@@ -31,7 +31,7 @@ fn path_word(path: &Path) -> String {
 }
 
 fn folders(token: &str) -> String {
-    format!("token={token} base=$HOME/{FOLDER}\ndir=$base/$token\n")
+    format!("token={token} base=$HOME/{JOBS_FOLDER}\ndir=$base/$token\n")
 }
 
 /// Makes the job's folder, and checks what can be checked without starting it. It also removes the
@@ -79,7 +79,7 @@ fn job_script(job: &Job, remote: &Remote, poll: Duration) -> String {
         None => ("", String::new()),
     };
     let text = job.bash_text().unwrap_or_default();
-    let stages = format!("$HOME/{FOLDER}/{}/stages", remote.token);
+    let stages = format!("$HOME/{JOBS_FOLDER}/{}/stages", remote.token);
     let values = [
         ("cwd", path_word(&job.cwd)),
         ("program", word(&job.words[0])),
@@ -106,7 +106,7 @@ fn job_script(job: &Job, remote: &Remote, poll: Duration) -> String {
     script += &format!(
         "exec_words() {{ exec \"$@\" {command}; }}\n\
          sbatch_words() {{ sbatch \"$@\" {options} {command}; }}\n\
-         sbatch_script() {{ sbatch \"$@\" {options} \"$dir/job.sh\" work; }}\n\
+         sbatch_script() {{ sbatch \"$@\" {options} \"$dir/job.sh\" batch; }}\n\
          {COMMON}{SLURM}{JOB}\"$@\"\n"
     );
     script

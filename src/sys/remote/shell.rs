@@ -39,10 +39,7 @@ impl Shell {
     /// Without variables, as after a reboot, those that are stored with the watch must do.
     pub fn new(host: Option<&str>, mut variables: Variables, stored: &Environment) -> Self {
         if variables.0.is_empty() {
-            variables.0 = stored
-                .iter()
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect();
+            variables = Variables::of_stored(stored);
         }
         Self {
             host: host.map(String::from),

@@ -4,7 +4,7 @@
 #   files   the files of its output                  copied.N how much of each has been copied to `out`
 # The answer of squeue, for all jobs together, is beside the folders.
 
-ENDED='^(COMPLETED|FAILED|CANCELLED|TIMEOUT|OUT_OF_MEMORY|NODE_FAIL|PREEMPTED|BOOT_FAIL|DEADLINE|REVOKED|NEVER|FORGOTTEN)'
+ENDED='^(COMPLETED|FAILED|CANCELLED|TIMEOUT|OUT_OF_MEMORY|NODE_FAIL|PREEMPTED|BOOT_FAIL|DEADLINE|REVOKED|NEVER|FORGOTTEN|EXITED)'
 NEVER='^(DependencyNeverSatisfied|Partition(Time|Node)Limit|PartitionConfig|BadConstraints|Invalid(Account|QOS)|(QOS|Assoc)Max.*PerJob)'
 
 is_batch_script() {
@@ -20,6 +20,14 @@ submit() {
   else
     sbatch_script --parsable --job-name="${program##*/}" --output="$dir/out" --open-mode=append "$@"
   fi
+}
+
+# The status is noted for the case that Slurm forgets the job before anyone has asked.
+batch() {
+  (work)
+  code=$?
+  [ -n "${SLURM_ARRAY_TASK_ID-}" ] || echo "$code" > "$dir/status"
+  exit "$code"
 }
 
 ask_squeue() {
@@ -170,6 +178,9 @@ weigh_tasks() {
       [ "$failures" -gt 20 ] || return 0
     fi
     ! cut -d '|' -f 2 "$dir/tasks" | grep -Evq "$ENDED" || return 0
+  fi
+  if [ -s "$dir/status" ] && grep -q '|FORGOTTEN' "$dir/tasks"; then
+    echo "$id|EXITED|$(cat "$dir/status"):0" > "$dir/tasks"
   fi
   if [ ! -e "$dir/files" ]; then
     bad=$(grep -E "^${id}_[0-9]*[|](FAILED|TIMEOUT|OUT_OF)" "$dir/tasks" | head -n 1)

@@ -11,7 +11,8 @@ fn a_controller_that_is_down_is_outlasted_and_a_forgotten_job_is_no_success_by_i
     let mut forgotten = Vec::new();
     for cluster in &clusters {
         cluster.submit("stays", "", &format!("'echo began; {GATE}; exit 3'"));
-        forgotten.push(cluster.submit("unseen", "--hold", "true"));
+        forgotten.push(cluster.submit("unseen", "--hold --array=1-2", "true"));
+        forgotten.push(cluster.submit("noted", "--hold", "true"));
         cluster.rig.lose_schedulers();
     }
     let rig = &clusters[0].rig;
@@ -30,12 +31,13 @@ fn a_controller_that_is_down_is_outlasted_and_a_forgotten_job_is_no_success_by_i
     }
     assert_has(&rig.try_sh("squeue").err, "Unable to contact");
     for cluster in &clusters {
-        assert_eq!(cluster.rig.column("list", "state"), ["armed", "armed"]);
+        assert_eq!(cluster.rig.column("list", "state"), ["armed"; 3]);
     }
     rig.sh("controller-up");
     for cluster in &clusters {
         cluster.rig.write("box/go", "");
-        cluster.assert_failed("stays", "FAILED with status 3");
+        cluster.assert_failed("stays", "with status 3");
+        assert_has(&ending(&cluster.rig, "noted"), "job succeeded");
         if std::env::var("SLURM_DB").as_deref() == Ok("0") {
             cluster.assert_failed("unseen", "nobody can tell how it ended");
         } else {
