@@ -122,17 +122,21 @@ impl Failure {
         let mut is_last_turn = true;
         let mut is_streak = true;
         let mut has_origin = false;
+        // An agent may write a failure for each of its own retries, and those are one turn.
+        let mut is_counted = true;
         for sign in signs {
             match sign {
                 Sign::Reset(time) if is_last_turn && is_streak => {
                     self.resets_at = self.resets_at.max(Some(time))
                 }
                 Sign::Failure(cause, at) if is_streak && cause == self.cause => {
-                    self.count += 1;
+                    self.count += u32::from(!is_counted);
+                    is_counted = true;
                     self.first_at = at;
                 }
                 Sign::Progress | Sign::End | Sign::Failure(..) => is_streak = false,
                 Sign::Prompt(line) => {
+                    is_counted = false;
                     let mut names = names_in(&line);
                     let has_headings = !names.is_empty();
                     self.is_ours |= std::mem::take(&mut is_last_turn) && has_headings;
@@ -266,6 +270,15 @@ mod tests {
             failure(&signs).plan(ON, now),
             Plan::AskAt(now + FIRST_PAUSE)
         );
+    }
+
+    #[test]
+    fn an_agents_own_retries_are_one_turn() {
+        let outage = |seconds| Sign::Failure(Cause::Outage, at(seconds));
+        let mut signs = vec![prompt("[watch:a] x"), outage(0), outage(2), outage(6)];
+        assert_eq!(failure(&signs).plan(ON, at(7)), Plan::AskAt(at(26)));
+        signs.extend([prompt("[watch:go-on] go on"), outage(26), outage(28)]);
+        assert_eq!(failure(&signs).plan(ON, at(29)), Plan::AskAt(at(68)));
     }
 
     #[test]

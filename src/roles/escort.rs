@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::retry::retry;
 use crate::agents::identify::sighting::Sighting;
+use crate::agents::profile::rules::PromptState;
 use crate::app::arm::send;
 use crate::app::outbox::couriers;
 use crate::app::{Context, Result};
@@ -81,7 +82,8 @@ fn step(ctx: &Context, turn: &mut FollowedTurn, seen: &Sighting) -> Result<Optio
     let now = clock::wall();
     let age = now.since(turn.began_at);
     let failure = match &seen.turn {
-        Turn::Failed(failure) => failure,
+        // It may still be trying again by itself.
+        Turn::Failed(failure) if seen.prompt != Some(PromptState::Busy) => failure,
         Turn::Unknown => return Ok(None),
         _ if seen.activity() == Activity::Idle || age > DAY => return Ok(None),
         _ => return Ok(Some(age)),
