@@ -10,7 +10,7 @@ use super::transcript::{files_matching, glob_of};
 use super::{daemon, holder};
 use crate::agents::profile::catalog::Profiles;
 use crate::agents::profile::rules::PromptState;
-use crate::agents::profile::turn_marks::{Meaning, signs_in};
+use crate::agents::profile::turn_marks::{Meaning, signs_in, time_of_step};
 use crate::domain::activity::Activity;
 use crate::domain::seat::{Address, Seat};
 use crate::domain::time::WallTime;
@@ -28,7 +28,7 @@ pub struct Sighting {
     /// This is `None` outside tmux.
     pub prompt: Option<PromptState>,
     pub turn: Turn,
-    /// When its transcript was last written.
+    /// When its transcript last gained a step of a turn. Other lines may come while it waits at a dialog.
     pub wrote_at: Option<WallTime>,
 }
 
@@ -66,13 +66,17 @@ impl Sighting {
 
     fn read(agent: Agent, seat: &Seat, pane: Option<&PaneInfo>) -> Self {
         let file = transcript_of(&agent, seat, pane);
+        let marks = &agent.profile.turn_marks;
         let mut turn = Turn::Unknown;
+        let mut wrote_at = None;
         if let Some(lines) = file
             .as_ref()
             .and_then(|file| Backwards::open(file, MAX_TRANSCRIPT_BYTES).ok())
         {
-            turn =
-                Turn::from_signs(lines.flat_map(|line| signs_in(&agent.profile.turn_marks, &line)));
+            turn = Turn::from_signs(lines.flat_map(|line| {
+                wrote_at = wrote_at.or_else(|| time_of_step(marks, &line));
+                signs_in(marks, &line)
+            }));
         }
         // Whoever has started the agent again has seen to an earlier failure.
         if turn
@@ -85,7 +89,7 @@ impl Sighting {
             agent,
             prompt: None,
             turn,
-            wrote_at: file.and_then(|file| files::written_at(&file)),
+            wrote_at: wrote_at.or_else(|| files::written_at(&file?)),
         }
     }
 

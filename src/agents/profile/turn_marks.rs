@@ -56,11 +56,7 @@ impl TurnMark {
     }
 
     fn time_of(&self, entry: &Value) -> Option<WallTime> {
-        let millis = match entry.pointer(&self.time)? {
-            Value::String(text) => DateTime::parse_from_rfc3339(text).ok()?.timestamp_millis(),
-            seconds => seconds.as_i64()?.checked_mul(1000)?,
-        };
-        Some(WallTime::from_millis(millis))
+        time_at(entry, &self.time)
     }
 
     fn sign(&self, entry: &Value, line: &[u8]) -> Option<Sign> {
@@ -76,6 +72,24 @@ impl TurnMark {
             Meaning::Aside => return None,
         })
     }
+}
+
+fn time_at(entry: &Value, pointer: &str) -> Option<WallTime> {
+    let millis = match entry.pointer(pointer)? {
+        Value::String(text) => DateTime::parse_from_rfc3339(text).ok()?.timestamp_millis(),
+        seconds => seconds.as_i64()?.checked_mul(1000)?,
+    };
+    Some(WallTime::from_millis(millis))
+}
+
+/// When a line was written, if it is a step of a turn.
+pub fn time_of_step(marks: &[TurnMark], line: &[u8]) -> Option<WallTime> {
+    let entry = serde_json::from_slice(line).ok()?;
+    marks
+        .iter()
+        .find(|mark| mark.means != Meaning::Reset && mark.fits(&entry))
+        .filter(|mark| mark.means != Meaning::Aside)?
+        .time_of(&entry)
 }
 
 /// The first mark that fits a line says what it is. Those before it may add the times of resets.
