@@ -23,6 +23,8 @@ use crate::sys::state::lock::Lock;
 
 /// A turn shows within this time of its wake.
 const START_TIME: Duration = Duration::from_secs(4);
+/// An agent looks at its queue only now and then.
+const QUEUED_START_TIME: Duration = Duration::from_secs(20);
 const LOOK_INTERVAL: Duration = Duration::from_secs(15);
 
 pub fn run(ctx: &Context, seat_key: &str) -> Result<()> {
@@ -81,10 +83,13 @@ fn follow(seat_key: &str, termination: &Signals) -> Result<()> {
 fn step(ctx: &Context, turn: &mut FollowedTurn, seen: &Sighting) -> Result<Option<Duration>> {
     let now = clock::wall();
     let age = now.since(turn.began_at);
+    let may_be_queued =
+        seen.agent.profile.queue.is_some() && seen.prompt != Some(PromptState::Ready);
     let failure = match &seen.turn {
         // It may still be trying again by itself.
         Turn::Failed(failure) if seen.prompt != Some(PromptState::Busy) => failure,
         Turn::Unknown => return Ok(None),
+        _ if may_be_queued && age < QUEUED_START_TIME => return Ok(Some(age)),
         _ if seen.activity() == Activity::Idle || age > DAY => return Ok(None),
         _ => return Ok(Some(age)),
     };
