@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,6 +67,21 @@ class Model:
     def has_seen(self, text: str) -> bool:
         """Whether it is anywhere in any request."""
         return text in (self._state / "requests.jsonl").read_text()
+
+    def counts(self, text: str) -> list[int]:
+        """For each request, how often the text is in its whole conversation."""
+        lines = (self._state / "requests.jsonl").read_text().split("\n")[:-1]
+        return [json.dumps(entry["body"]).count(text) for entry in map(json.loads, lines) if entry["main"]]
+
+    @contextmanager
+    def outage(self, kind: str) -> Iterator[None]:
+        """Fails every turn with an HTTP status, or with `limit` and the seconds until it resets."""
+        file = self._state / "outage"
+        file.write_text(kind)
+        try:
+            yield
+        finally:
+            file.unlink()
 
     def told(self, text: str) -> list[Request]:
         """A request for each time that the model was told this."""

@@ -49,15 +49,16 @@ class Rig:
             "PATH": f"{binary.parent}:{prefix}/node_modules/.bin:{os.environ['PATH']}",
             "LANG": "C.UTF-8",
             "AGENT_WATCH_SCHEDULER": os.environ.get("AGENT_WATCH_SCHEDULER", "embedded"),
-            "PASS_ENV": "AGENT_WATCH_SCHEDULER",
+            "TMUX_TMPDIR": str(state),  # `seats`, `status` and `log` look at every server in this folder.
+            "PASS_ENV": "AGENT_WATCH_SCHEDULER TMUX_TMPDIR",
             "NO_TMUX": "" if setup.tmux else "1",
             "RELAY": "1" if setup.relay else "",
             "THEME": kind.other_theme if setup.other_theme else "",
         }
         self.project.mkdir(parents=True)
-        settings = state / "home/.config/agent-watch/config.toml"
-        settings.parent.mkdir(parents=True)
-        settings.write_text("wakeCooldownSeconds = 0\n")
+        self.settings = state / "home/.config/agent-watch/config.toml"
+        self.settings.parent.mkdir(parents=True)
+        self.settings.write_text("wakeCooldownSeconds = 0\n")
 
     def run(self, *command: str | Path, allow: tuple[int, ...] = (0,)) -> str:
         done = subprocess.run(
@@ -123,6 +124,8 @@ class Rig:
         (self.state / "watches.log").write_text("".join(f"{name}\n{self.watch('log', name)}" for name in names))
 
     def close(self) -> None:
+        if "alert" in self.settings.read_text():
+            self.watch("meta", "remove")
         self.watch("clear", "all", "--all-seats")
         self.run("tmux", "-S", self.socket, "kill-server", allow=(0, 1))
         until("every agent-watch process to end", lambda: not self.processes())

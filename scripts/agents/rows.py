@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import delivery
 import habits
 import mcp_rows
+import night
 import obstacles
 import own_watches
 import returns
@@ -28,6 +29,7 @@ class Row:
 
 WITH_DIALOGS = "claude codex opencode gemini copilot"
 RESUMED = "claude codex"
+WITH_LIMITS = "claude codex"
 WITH_MCP = "mcp mcp-outside mcp-daemon"
 ROWS = [
     Row("idle", delivery.idle, "plain hooks", 100, 5),
@@ -80,6 +82,17 @@ ROWS = [
     Row("clear-resume", returns.resume(clears=True), "hooks", agents=RESUMED),
     # After the rows that resume, as an agent's `--continue` would pick the peer's newer conversation.
     Row("peer", own_watches.peer, "plain hooks"),
+    Row("outage", night.outage(1), "plain hooks outside daemon", agents="claude codex copilot"),
+    # Only its extension tells which transcript is pi's.
+    Row("plugin-outage", night.outage(2), "hooks", agents="pi"),
+    Row("long-outage", night.outage(2), "plain hooks outside daemon", agents=WITH_LIMITS),
+    Row("limit", night.limit(second_wake=False), "plain hooks outside daemon", agents=WITH_LIMITS),
+    Row("limit-held", night.limit(second_wake=True), "plain hooks outside daemon", agents=WITH_LIMITS),
+    Row("long-limit", night.long_limit, "plain hooks daemon", agents=WITH_LIMITS),
+    Row("quoted-error", night.quoted_error, "plain hooks daemon", agents=WITH_LIMITS),
+    Row("person-first", night.person_first, "plain hooks daemon", agents=WITH_LIMITS),
+    Row("seats", night.seats, "plain hooks daemon", agents=WITH_LIMITS),
+    Row("alert", night.alert, "plain hooks daemon", agents=WITH_LIMITS),
     Row("mcp-watch", mcp_rows.own_watch, WITH_MCP, 10, 2, mcp_rows.AGENTS),
     Row("mcp-tools", mcp_rows.other_tools, WITH_MCP, agents=mcp_rows.AGENTS),
     Row("mcp-mention", mcp_rows.mention, "mcp", agents=mcp_rows.AGENTS),

@@ -16,10 +16,10 @@ def arming(notice: Notice, path: Path) -> str:
 
 
 class Seat:
-    def __init__(self, rig: Rig, session: str) -> None:
+    def __init__(self, rig: Rig, session: str, *arguments: str) -> None:
         self.rig, self.kind, self.model, self.session = rig, rig.kind, rig.model, session
         self.name = session  # Its conversation keeps this name in any later session.
-        self.pane = rig.launch(session)
+        self.pane = rig.launch(session, *arguments)
         self.settle()
         self.greet()
 
