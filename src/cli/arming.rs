@@ -135,7 +135,8 @@ fn remarks(watch: &Watch) -> Vec<&'static str> {
     if seat.is_shared_inbox() {
         remarks.push(
             "No tmux pane or agent was found, so the seat is the shared inbox; \
-             read it with `agent-watch inbox --wait 1h`.",
+             read it with `agent-watch inbox --wait 1h`. No wake can come, so an agent must block with \
+             `agent-watch wait NAME`, or run in tmux with a profile.",
         );
     } else if seat.tmux.is_none() {
         remarks.push(

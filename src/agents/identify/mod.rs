@@ -12,4 +12,5 @@ pub mod sandbox;
 pub mod service;
 pub mod sighting;
 pub mod snapshot;
+pub mod subagent;
 pub mod transcript;

@@ -6,6 +6,9 @@ use crate::agents::profile::Profile;
 use crate::sys::os::process::Process;
 
 const INTERPRETERS: [&str; 6] = ["node", "nodejs", "bun", "deno", "python", "ruby"];
+const GENERIC_NAMES: [&str; 10] = [
+    "", "cli", "index", "main", "__main__", "bin", "dist", "build", "bundle", "src",
+];
 /// Package managers and release archives add these to a program's name, each after a hyphen.
 const PACKAGING_WORDS: [&str; 15] = [
     "wrapped",
@@ -56,6 +59,23 @@ impl Names {
         Self { names, paths }
     }
 
+    /// The names that a profile's `commands` may have, and then the paths for its `paths`.
+    pub fn all(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        for name in self.names.iter().chain(&self.paths) {
+            if !all.contains(name) {
+                all.push(name.clone());
+            }
+        }
+        all
+    }
+
+    /// Takes what [`Self::all`] has returned.
+    pub fn from_all(all: &[String]) -> Self {
+        let (paths, names) = all.iter().cloned().partition(|name| name.contains('/'));
+        Self { names, paths }
+    }
+
     pub fn fit(&self, profile: &Profile) -> bool {
         for command in &profile.commands {
             if self.names.iter().any(|name| stands_for(name, command)) {
@@ -67,6 +87,19 @@ impl Names {
             .iter()
             .any(|part| self.paths.iter().any(|path| path.contains(part)))
     }
+}
+
+/// What a person would call a process. For an interpreter, that includes its script or its package.
+pub fn title_of(process: &Process) -> String {
+    let arguments = process.arguments();
+    let Some(script) = script_in(&arguments) else {
+        return process.name.clone();
+    };
+    let mut parts = script.rsplit('/').map(program_name);
+    let name = parts
+        .find(|part| !GENERIC_NAMES.contains(part))
+        .unwrap_or(script);
+    format!("{} ({name})", program_name(&arguments[0]))
 }
 
 /// Gives `claude` for `/opt/bin/claude.exe`, and `bash` for a login shell's `-bash`.

@@ -1,19 +1,25 @@
 //! What runs in the foreground of a pane, which decides what may be done to it.
 
 use std::fmt;
+use std::io::{IsTerminal, stdout};
 use std::path::Path;
 
-use super::names::program_name;
+use super::names::{program_name, title_of};
 use super::process::Agent;
 use super::relay;
 use crate::agents::profile::catalog::Profiles;
 use crate::domain::seat::Pane;
 use crate::sys::os::process::Process;
 use crate::sys::tmux::pane::PaneInfo;
+use crate::sys::tmux::terminal;
 
 const SHELLS: [&str; 13] = [
     "sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "mksh", "csh", "tcsh", "nu", "elvish",
     "xonsh",
+];
+/// These run a person's command, and end with it.
+const LAUNCHERS: [&str; 10] = [
+    "make", "just", "git", "timeout", "time", "xargs", "sudo", "su", "script", "flock",
 ];
 const SHELL_OPTIONS_WITH_A_VALUE: [&str; 7] =
     ["--rcfile", "--init-file", "-o", "-O", "+o", "+O", "-C"];
@@ -55,7 +61,7 @@ impl Occupant {
                 occupant => occupant,
             };
         }
-        let program = job.last().unwrap_or(root).name.clone();
+        let program = title_of(job.last().unwrap_or(root));
         let has_interactive_shell = job
             .iter()
             .any(|process| reads_commands(&process.arguments()));
@@ -100,6 +106,38 @@ impl fmt::Display for Occupant {
             Self::Dead => write!(f, "is dead"),
         }
     }
+}
+
+/// The program in the pane that has this process run as its command, and reads what it prints. It
+/// may be an agent that has no profile.
+pub fn unknown_caller(pane: &PaneInfo) -> Option<Process> {
+    let own = Process::own();
+    if terminal::is_in_line_mode(pane)
+        && own.input().is_some_and(|input| input == pane.tty)
+        && stdout().is_terminal()
+    {
+        return None;
+    }
+    let mut ancestors = own.ancestors();
+    ancestors.truncate(
+        ancestors
+            .iter()
+            .position(|above| above.id.pid == pane.pid)?
+            + 1,
+    );
+    let is_launcher = |process: &Process| {
+        let name =
+            program_name(&process.arguments().into_iter().next().unwrap_or_default()).to_owned();
+        SHELLS.contains(&name.as_str()) || LAUNCHERS.contains(&name.as_str())
+    };
+    // An agent that is a shell script shows itself only by taking the keys.
+    let takes_keys = |process: &Process| {
+        !terminal::is_in_line_mode(pane) && !reads_commands(&process.arguments())
+    };
+    ancestors.into_iter().rfind(|above| {
+        above.input().is_some_and(|input| input == pane.tty)
+            && (!is_launcher(above) || takes_keys(above))
+    })
 }
 
 /// Finds the agent in a job, whose processes are given oldest first.

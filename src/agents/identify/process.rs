@@ -9,6 +9,7 @@ use super::names::Names;
 use crate::agents::profile::Profile;
 use crate::agents::profile::catalog::Profiles;
 use crate::agents::profile::rules::PromptState;
+use crate::domain::screen::Screen;
 use crate::sys::os::process::Process;
 use crate::sys::tmux::pane::PaneInfo;
 
@@ -86,8 +87,13 @@ impl Agent {
 
     /// Reads a capture of the pane that it runs in.
     pub fn prompt_state(&self, pane: &PaneInfo, capture: &str) -> PromptState {
-        let mut screen = pane.screen(capture);
-        screen.status = self.status().unwrap_or_default();
-        self.profile.read(&screen)
+        self.profile.read(&self.screen(pane, capture))
+    }
+
+    pub fn screen(&self, pane: &PaneInfo, capture: &str) -> Screen {
+        Screen {
+            status: self.status().unwrap_or_default(),
+            ..pane.screen(capture)
+        }
     }
 }

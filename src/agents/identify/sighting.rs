@@ -1,16 +1,15 @@
 //! An agent at one moment: its prompt, and how its last turn has ended.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::process::Agent;
 use super::snapshot::PaneSnapshot;
+use super::subagent::is_subagents;
 use super::transcript::{files_matching, glob_of};
 use super::{daemon, holder};
 use crate::agents::profile::catalog::Profiles;
 use crate::agents::profile::rules::PromptState;
-use crate::agents::profile::turn_marks::{Meaning, signs_in, time_of_step};
+use crate::agents::profile::turn_marks::{signs_in, time_of_step};
 use crate::domain::activity::Activity;
 use crate::domain::seat::{Address, Seat};
 use crate::domain::time::WallTime;
@@ -150,16 +149,4 @@ fn transcript_of(agent: &Agent, seat: &Seat, pane: Option<&PaneInfo>) -> Option<
         found.retain(|file| !is_subagents(agent, file));
     }
     found.into_iter().max_by_key(|file| files::written_at(file))
-}
-
-fn is_subagents(agent: &Agent, file: &Path) -> bool {
-    let first_line = File::open(file)
-        .ok()
-        .and_then(|file| BufReader::new(file).lines().next()?.ok());
-    let entry = serde_json::from_str(&first_line.unwrap_or_default()).unwrap_or_default();
-    agent
-        .profile
-        .turn_marks
-        .iter()
-        .any(|mark| mark.means == Meaning::Aside && mark.fits(&entry))
 }

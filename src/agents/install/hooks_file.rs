@@ -7,6 +7,8 @@ use serde_json::{Map, Value, json};
 
 use crate::sys::os::program::leads_to_this_program;
 
+pub const SHAPE: &str = r#"{"hooks": {EVENT: [{"hooks": [ENTRY]}]}}"#;
+
 pub struct Hook {
     pub event: String,
     pub entry: Value,
@@ -23,6 +25,21 @@ pub fn set_own_hooks(settings: &mut Value, wanted: &[Hook]) -> Result<(), String
         .or_insert(json!({}))
         .as_object_mut()
         .ok_or("`hooks` is not an object")?;
+    let groups = Vec::from_iter(
+        events
+            .values()
+            .filter_map(Value::as_array)
+            .flatten()
+            .filter(|group| group.is_object()),
+    );
+    if !wanted.is_empty()
+        && !groups.is_empty()
+        && groups.iter().all(|group| group.get("hooks").is_none())
+    {
+        return Err(format!(
+            "its hooks have another shape than {SHAPE}, the only one that `setup` can write"
+        ));
+    }
     for hook in wanted {
         add(events, hook)?;
     }

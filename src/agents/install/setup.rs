@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::hooks_file::{Hook, set_own_hooks};
+use super::hooks_file::{Hook, SHAPE, set_own_hooks};
 use super::settings_file::{self, Goal};
 use crate::agents::profile::Profile;
 use crate::sys::os::files;
@@ -32,6 +32,12 @@ pub fn plan(profile: &Profile, folder: &Path, program: &Path, goal: Goal) -> Res
     let program = program.to_string_lossy();
     let mut changes = vec![own_file(folder.join(SKILL_FILE), SKILL, SKILL_MARK, goal)?];
     if let Some(file) = &recipe.hooks_file {
+        if goal == Goal::Installed && !file.ends_with(".json") {
+            bail!(
+                "{file} is no JSON file, and `setup` can write hooks only as {SHAPE}; take `setup.hooksFile` out of the profile, and add `agent-watch hook {}` by hand",
+                profile.name
+            );
+        }
         let hooks = match goal {
             Goal::Installed => hooks_of(profile, &program)?,
             Goal::Removed => Vec::new(),

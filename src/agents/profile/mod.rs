@@ -53,7 +53,9 @@ pub struct Profile {
     pub rules: Vec<Rule>,
     /// A glob in its folder for the files in which it writes `{conversation}` down.
     pub transcript: Option<String>,
-    /// What the lines of that file say of its turns.
+    /// The same for the subagents of `{conversation}`, if they share its id.
+    pub subagent_transcripts: Option<String>,
+    /// What the lines of a transcript say of its turns.
     pub turn_marks: Vec<TurnMark>,
     /// Its screen shows this while it waits for the reset of a limit, after which it goes on by itself.
     pub own_wait: Option<LazyPattern>,
@@ -250,10 +252,13 @@ impl Profile {
     }
 
     pub fn read(&self, screen: &Screen) -> PromptState {
-        match self.rules.iter().find(|rule| rule.applies_to(screen)) {
-            Some(rule) => rule.state,
-            None => PromptState::NotUnderstood,
-        }
+        self.rule_for(screen)
+            .map_or(PromptState::NotUnderstood, |index| self.rules[index].state)
+    }
+
+    /// The place of the first rule that applies.
+    pub fn rule_for(&self, screen: &Screen) -> Option<usize> {
+        self.rules.iter().position(|rule| rule.applies_to(screen))
     }
 
     /// The settings folder of an agent that has these variables.

@@ -4,12 +4,12 @@ use std::sync::OnceLock;
 
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
-use strum::Display;
+use strum::{Display, EnumString};
 
 use crate::domain::screen::Screen;
 
 /// What an agent's screen shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Display, EnumString)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum PromptState {
@@ -58,6 +58,14 @@ impl Rule {
         self.patterns_with_texts(screen)
             .iter()
             .all(|(pattern, text)| pattern.is_found_in(text))
+    }
+
+    pub fn patterns(&self) -> Vec<String> {
+        let blank = Screen::default();
+        self.patterns_with_texts(&blank)
+            .iter()
+            .map(|(pattern, _)| pattern.source.clone())
+            .collect()
     }
 
     /// Says what is wrong with the rule, in words that follow "a rule".

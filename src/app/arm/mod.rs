@@ -10,6 +10,7 @@ pub mod launch;
 pub mod limits;
 pub mod lines;
 pub mod naming;
+mod reach;
 pub mod rearm;
 pub mod remote;
 pub mod resume;
@@ -206,6 +207,9 @@ pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Ar
         .is_some_and(|remote| remote.slurm.is_some())
     {
         remote::await_slurm_job(ctx, &mut watch);
+    }
+    if !request.reserve {
+        warnings.extend(reach::warning(ctx, caller, &watch.address));
     }
     let mut line = Vec::new();
     if let Some(queued) = watch.spec.job().and_then(|job| job.queue.as_ref()) {

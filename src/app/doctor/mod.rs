@@ -2,6 +2,7 @@
 
 mod agents;
 pub mod diagnosis;
+pub mod screen;
 pub mod setup;
 pub mod wake;
 
@@ -123,10 +124,11 @@ fn check_notices() -> Checked {
         return ok("none is undelivered");
     };
     problem(format!(
-        "{} undelivered, such as that of {} for {}; see `agent-watch status`",
+        "{} undelivered, such as that of {} for {}; see `agent-watch status`\n{}",
         notices.len(),
         first.watch,
-        first.address.seat
+        first.address.seat,
+        first.reason().unwrap_or_default()
     ))
 }
 
@@ -195,12 +197,7 @@ fn check_seat(ctx: &Context, caller: &Caller, request: &SeatRequest) -> Checked 
     let resolved = resolve::resolve(request, caller, has_sender, &env, &ctx.profiles)?;
     let seat = resolved.seat.clone();
     if let Some(trouble) = resolved.warning {
-        if seat.tmux.is_none() {
-            return warning(format!("{seat}: {trouble}"));
-        }
-        return warning(format!(
-            "{seat}: {trouble}. If it is an agent, give it a profile in the settings"
-        ));
+        return warning(format!("{seat}: {trouble}"));
     }
     if seat.is_shared_inbox() {
         return warning("none, so notices go to the shared inbox; run in tmux, or pass --session");

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use crate::agents::identify::caller::Caller;
 use crate::agents::identify::daemon;
-use crate::agents::identify::occupant::Occupant;
+use crate::agents::identify::names::title_of;
+use crate::agents::identify::occupant::{Occupant, unknown_caller};
 use crate::agents::profile::catalog::Profiles;
 use crate::app::error::{Result, refuse};
 use crate::domain::seat::{Environment, PaneId, ProcessId, Seat, TmuxSeat};
@@ -13,6 +14,8 @@ use crate::sys::tmux::pane::PaneInfo;
 use crate::sys::tmux::sockets::{self, NamedServer};
 use crate::sys::tmux::terminal;
 
+pub const NO_WAKE_ADVICE: &str = "Do not end the turn to wait: block with `agent-watch wait NAME`. \
+    To be woken, it needs a profile that reads its screen: see `agent-watch doctor --screen`";
 const SOCKET_VARIABLE: &str = "MOSAIC_TMUX_SOCKET";
 
 /// With neither field, the seat is the caller's own.
@@ -231,6 +234,17 @@ impl Resolver<'_> {
             conversation: place.conversation.clone().filter(|_| is_own),
         };
 
+        if is_own
+            && !self.has_sender
+            && occupant.agent().is_none()
+            && let Some(program) = unknown_caller(pane)
+        {
+            let warning = format!(
+                "no wake can come while {} runs in this pane, as it is no known agent. {NO_WAKE_ADVICE}",
+                title_of(&program).escape_debug()
+            );
+            return Ok((seat, Some(warning)));
+        }
         let can_be_told = match &occupant {
             Occupant::Agent(_) | Occupant::Shell => true,
             Occupant::OwnJob(_) => terminal::is_in_line_mode(pane),
@@ -242,7 +256,8 @@ impl Resolver<'_> {
             return Ok((seat, None));
         }
         let warning = format!(
-            "the pane {occupant}, which is not typed into; while it does, notices stay in the inbox"
+            "the pane {occupant}, which is not typed into; while it does, notices stay in the inbox. \
+             If it is an agent, give it a profile: see `agent-watch doctor --screen`"
         );
         Ok((seat, Some(warning)))
     }

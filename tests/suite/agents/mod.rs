@@ -2,3 +2,4 @@
 
 mod identifying;
 mod setup;
+mod unknown;
