@@ -133,15 +133,16 @@ struct ValidSubject {
 pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Armed> {
     ctx.check_processes_last(caller)?;
     ctx.check_settings()?;
+    limits::check_duration("--timeout", request.timeout)?;
+    limits::check_message("--message", request.message.as_deref())?;
+    limits::check_message("--otherwise", request.otherwise.as_deref())?;
     let mut warnings = Vec::new();
     let ValidSubject {
         mut source,
         checkpoint,
         secrets,
     } = validate(ctx, caller, request.subject, request.project, &mut warnings)?;
-    limits::check_duration("--timeout", request.timeout)?;
-    limits::check_message("--message", request.message.as_deref())?;
-    limits::check_message("--otherwise", request.otherwise.as_deref())?;
+    let prepared = remote::Prepared::of(&source, caller);
     let message = request.message.unwrap_or_else(|| source.default_message());
 
     let sender = sender::choose_sender(ctx, caller, request.sender.as_deref())?;
@@ -199,6 +200,7 @@ pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Ar
         reserve: request.reserve,
     };
     let launched = launch::launch_new(ctx, caller, new, &mut warnings);
+    prepared.keep_if_recorded(ctx);
     leftovers::remove(ctx);
     let (mut watch, reservation) = launched?;
     if watch

@@ -11,6 +11,7 @@ use crate::domain::job::remote::{Remote, Slurm, check_host};
 use crate::domain::job::{Job, slurm};
 use crate::domain::lines::source::Checkpoint;
 use crate::domain::seat::Environment;
+use crate::domain::source::Source;
 use crate::domain::state::State;
 use crate::domain::watch::Watch;
 use crate::sys::logfile::follow::Start;
@@ -137,4 +138,50 @@ fn ask(host: Option<&str>, caller: &Caller, script: &str) -> Result<Reports> {
             Some(host) => Error::Refused(format!("on {host}: {words}")),
             None => Error::Refused(words),
         })
+}
+
+/// Removes a job's folder there when it is dropped, as happens if the arming is refused after all.
+pub struct Prepared<'a> {
+    job: Option<Job>,
+    caller: &'a Caller,
+}
+
+impl<'a> Prepared<'a> {
+    pub fn of(source: &Source, caller: &'a Caller) -> Self {
+        let job = match source {
+            Source::Job(job) if job.remote.is_some() => Some(job.clone()),
+            _ => None,
+        };
+        Self { job, caller }
+    }
+
+    pub fn keep_if_recorded(mut self, ctx: &Context) {
+        let token_of = |job: &Job| job.remote.as_ref().map(|remote| remote.token.clone());
+        self.job.take_if(|job| {
+            let is_own = |watch: &Watch| {
+                watch
+                    .spec
+                    .job()
+                    .is_some_and(|stored| token_of(stored) == token_of(job))
+            };
+            ctx.store
+                .watches()
+                .map_or(true, |watches| watches.records.iter().any(is_own))
+        });
+    }
+}
+
+impl Drop for Prepared<'_> {
+    fn drop(&mut self) {
+        if let Some(job) = &self.job
+            && let Some(remote) = &job.remote
+        {
+            // If this fails, a later job there removes it.
+            let _ = ask(
+                job.host(),
+                self.caller,
+                &scripts::call(job, remote, "clean"),
+            );
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{leftovers, sweep};
+use super::leftovers;
 use crate::app::context::Context;
 use crate::app::error::{Error, Result, refuse};
 use crate::app::outbox::{couriers, post};
@@ -137,11 +137,7 @@ pub fn stop_locked(ctx: &Context, stopper: &Stopper, watch: &Watch, kind: StopKi
         // Without its scheduler the request is refused, and then nothing must have changed.
         ctx.scheduler_of(watch)?;
     }
-    let is_unfollowed = watch.spec.remote().is_some()
-        && matches!(
-            sweep::inspect(ctx, watch.clone())?.state,
-            State::Stale | State::Unknown
-        );
+
     let has_daemons = Lock::of_daemons(&ctx.paths, watch.id).is_held();
     let record = || {
         ctx.store.write_durably(|tx| {
@@ -181,7 +177,7 @@ pub fn stop_locked(ctx: &Context, stopper: &Stopper, watch: &Watch, kind: StopKi
         // Whatever still runs for it finds the record ended before long, so this only hastens that.
         let _ = hasten_end(ctx, watch);
     }
-    if is_unfollowed {
+    if !watch.state.has_ended() && new_remark(ctx, watch).is_none() {
         stop_far_job(ctx, watch)?;
     }
     wait::until(HAND_OVER_TIMEOUT, || {
@@ -193,7 +189,7 @@ pub fn stop_locked(ctx: &Context, stopper: &Stopper, watch: &Watch, kind: StopKi
     Ok(retracted)
 }
 
-/// Does what the job's follower would, if it had one.
+/// The job's follower does this too, but it may have died, or not be there at all.
 fn stop_far_job(ctx: &Context, watch: &Watch) -> Result<()> {
     let Some((job, remote)) = watch.spec.job().zip(watch.spec.remote()) else {
         return Ok(());

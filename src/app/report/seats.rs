@@ -41,7 +41,7 @@ pub struct SeatReport {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Memo {
-    /// The variables of the last caller. A process in the background has none of its own.
+    /// A process in the background has no variables of its own.
     env: Environment,
     sockets: BTreeSet<PathBuf>,
     looked_at: i64,
@@ -58,18 +58,32 @@ pub fn users_variables(ctx: &Context, caller: &Caller) -> Environment {
     env
 }
 
+/// Has the sweeps use the caller's variables from now on.
+pub fn remember_variables(ctx: &Context, caller: &Caller) -> Result<()> {
+    let memo = Memo {
+        env: stored_variables(ctx, caller),
+        ..memo::read(&ctx.paths, MEMO)
+    };
+    Ok(memo::write(&ctx.paths, MEMO, &memo)?)
+}
+
 /// To mend is to remember what was seen, and to have a failed turn followed that nothing follows.
 pub fn survey(ctx: &Context, mode: Mode) -> Result<Vec<SeatReport>> {
     let caller = ctx.caller();
     let earlier: Memo = memo::read(&ctx.paths, MEMO);
+    let env = users_variables(ctx, &caller);
     let mut memo = Memo {
-        env: users_variables(ctx, &caller),
+        env: if earlier.env.is_empty() {
+            env.clone()
+        } else {
+            earlier.env.clone()
+        },
         looked_at: clock::wall().as_millis(),
         ..Memo::default()
     };
 
     let mut candidates = earlier.sockets.clone();
-    candidates.extend(sockets::running_servers(&memo.env));
+    candidates.extend(sockets::running_servers(&env));
     candidates.extend(caller.socket.clone());
     for watch in ctx.store.watches()?.records {
         candidates.extend(
@@ -89,19 +103,13 @@ pub fn survey(ctx: &Context, mode: Mode) -> Result<Vec<SeatReport>> {
     {
         memo.sockets.insert(socket.clone());
         // A server that does not answer must not hide the others.
-        for pane in (Tmux {
-            socket,
-            env: &memo.env,
-        })
-        .panes()
-        .unwrap_or_default()
-        {
+        for pane in (Tmux { socket, env: &env }).panes().unwrap_or_default() {
             let key = pane.id.seat_key();
             // A pane is listed once for each session that has its window.
             if memo.seats.contains_key(&key) {
                 continue;
             }
-            if let Some(report) = look_at(ctx, socket, &pane, &memo.env, &earlier) {
+            if let Some(report) = look_at(ctx, socket, &pane, &env, &earlier) {
                 memo.seats
                     .insert(key, (report.activity.to_string(), report.since.as_millis()));
                 reports.push(report);

@@ -31,7 +31,8 @@ impl Meta {
         let line = match self.action {
             Action::Install => {
                 ctx.make_store()?;
-                // This tells the sweeps where the caller's tmux servers and programs are.
+                seats::remember_variables(ctx, &ctx.caller())?;
+                // This tells the sweeps of the caller's own tmux server, wherever its socket is.
                 seats::survey(ctx, Mode::Mend)?;
                 match meta::install(ctx, self.resume)? {
                     SchedulerKind::Systemd => "installed the meta-watch: agent-watch-meta.timer",

@@ -34,6 +34,6 @@ rest() {
   quiet=$((${quiet:-0} + 1))
   say alive || exit
   if [ "$quiet" -gt 20 ] || ! sleep 0.1 2> /dev/null; then
-    sleep 1
+    sleep "${long_rest:-1}"
   fi
 }

@@ -12,7 +12,7 @@ use crate::domain::time::AwakeTime;
 use crate::sys::os::run::{Run, Started};
 use crate::sys::os::{clock, wait};
 
-/// The script gives a sign of life every second. A shared connection has no time limit of ssh's own.
+/// The script gives a sign of life every few seconds. A shared connection has no time limit of ssh's own.
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

@@ -7,6 +7,9 @@
 ENDED='^(COMPLETED|FAILED|CANCELLED|TIMEOUT|OUT_OF_MEMORY|NODE_FAIL|PREEMPTED|BOOT_FAIL|DEADLINE|REVOKED|NEVER|FORGOTTEN|EXITED)'
 NEVER='^(DependencyNeverSatisfied|Partition(Time|Node)Limit|PartitionConfig|BadConstraints|Invalid(Account|QOS)|(QOS|Assoc)Max.*PerJob)'
 
+# Slurm is asked only so often anyway.
+[ -z "$slurm" ] || long_rest=$((poll < 5 ? poll : 5))
+
 is_batch_script() {
   [ -f "$1" ] && grep -qs '^#SBATCH' -- "$1"
 }
@@ -76,6 +79,7 @@ END
 
 # sbatch may have been killed, or have lost the answer, after the job was submitted.
 find_lost_id() {
+  sleep 2
   listed=$(squeue -h -t all -u "$(id -un)" -o '%F %k') || return
   echo "$listed" | awk -v mark="agent-watch:$token" '$2 == mark { print $1; exit }' > "$dir/id"
 }
@@ -136,10 +140,12 @@ copy_files() {
 slurm_look() {
   if [ -z "${id-}" ]; then
     [ -n "$owner" ] && [ "$fate" != alive ] || return 0
-    if ! read_id && ! { find_lost_id 2> /dev/null && read_id; }; then
+    read_id || find_lost_id 2> /dev/null || return 0
+    if ! read_id; then
       [ "$fate" = elsewhere ] && [ ! -s "$dir/refusal" ] && return
       cat "$dir/refusal" >> "$dir/out" 2> /dev/null
-      ending=unsubmitted
+      ending=refused
+      [ -s "$dir/refusal" ] || ending=interrupted
       return
     fi
     say slurm "$id"

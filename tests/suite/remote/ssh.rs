@@ -93,6 +93,7 @@ fn what_cannot_work_is_refused() {
             "nowhere is no folder there",
         ),
         ("--host box -- no-such-program -x", "is no program there"),
+        ("--host box --session nobody true", "nobody"),
     ];
     for (words, cause) in refusals {
         assert_has(&rig.exits(1, &format!("run {words}")).err, cause);

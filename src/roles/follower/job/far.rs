@@ -125,7 +125,8 @@ impl Far {
                         ""
                     }
             }
-            ["unsubmitted"] => "was not taken by Slurm".into(),
+            ["refused"] => "was not taken by Slurm".into(),
+["interrupted"] => "was cut off as it was submitted, and is not found in `squeue`; look there before you run it again".into(),
             ["dead"] => "was killed there, with no status".into(),
             ["rebooted"] => "was lost in a reboot there".into(),
             _ => "is lost, as its folder there is gone, so nobody can tell how it ended".into(),
