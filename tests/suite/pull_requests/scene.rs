@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::mock::{self, Github};
-use crate::rig::{Done, Rig, await_text};
+use crate::rig::{Done, Rig, await_text, until};
 
 pub struct Scene<'a> {
     pub rig: &'a Rig,
@@ -56,6 +56,10 @@ impl<'a> Scene<'a> {
 
     /// Returns the state after one more tick.
     pub fn tick(&self) -> String {
+        // A poke that meets the end of a tick may bring about two.
+        until("the last tick has not ended", || {
+            self.rig.workers("tick").is_empty()
+        });
         let ticks = self.rig.watch("w")["ticks"].as_u64().unwrap();
         self.rig.ok("poke w");
         self.state_after(ticks + 1)
