@@ -48,20 +48,6 @@ const SINGLE: [&str; 6] = [
     "when_pr",
     "when_ci",
 ];
-const NO_PATH: [&str; 12] = [
-    "when",
-    "when_exit",
-    "after",
-    "at",
-    "when_port",
-    "when_idle",
-    "when_blocked",
-    "when_done",
-    "when_slurm",
-    "when_pr",
-    "when_ci",
-    "when_review",
-];
 
 /// Arm a watch on a condition, a time, a port, a path, a process or another agent
 #[derive(Args)]
@@ -69,7 +55,6 @@ const NO_PATH: [&str; 12] = [
 Examples:
   agent-watch start --when-pr --message 'CI is green: merge it'
   agent-watch start --when-ci v1.2.0 --workflow release.yml
-  
   agent-watch start --name built --when 'test -e /tmp/done' --message 'go on'
   agent-watch start --name build-done --when-exit 4242 --message 'the build has ended'
   agent-watch start --after 20m --message 'look at the canary'
@@ -91,7 +76,7 @@ pub struct Start {
     #[arg(long, value_name = "PATH", group = "condition")]
     when_path: Option<PathBuf>,
     /// With --when-path, wait until the file's writer has closed it
-    #[arg(long, conflicts_with_all = NO_PATH)]
+    #[arg(long, conflicts_with = "when", conflicts_with_all = NO_SHELL.into_iter().filter(|id| *id != "when_path"))]
     written: bool,
     /// Wait until this TCP port accepts a connection. The default host is loopback
     #[arg(long, value_name = "[HOST:]PORT", group = "condition")]

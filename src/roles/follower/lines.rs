@@ -286,6 +286,7 @@ impl<'a> LineFollower<'a> {
             });
             // Nobody else can find out how a command has ended, so that waits for the store to work.
             if closed.is_ok()
+                || self.ctx.store.is_discarded()
                 || self.feed.checkpoint().is_some()
                 || termination.has_come()
                 || clock::wall() > self.watch.spec.deadline() + DAY

@@ -1,5 +1,6 @@
 //! The feed of a job, wherever it runs: its log, its readiness, its questions and its ending.
 
+mod aftermath;
 mod far;
 mod local;
 mod record;
@@ -8,7 +9,7 @@ pub mod turn;
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use rustix::fs::{FallocateFlags, fallocate};
@@ -18,7 +19,6 @@ use self::local::Local;
 use self::record::Record;
 use self::runner::{Fate, Runner};
 use super::feed::Feed;
-use crate::app::lifecycle::stop;
 use crate::app::{Context, Error, Result};
 use crate::domain::ending::Ending;
 use crate::domain::job::Job;
@@ -34,7 +34,6 @@ use crate::domain::text::one_line;
 use crate::domain::time::{AwakeTime, SECOND, WallTime, format_duration};
 use crate::domain::watch::Watch;
 use crate::sys::os::clock;
-use crate::sys::os::signals::Signals;
 use crate::sys::os::surroundings::Surroundings;
 use crate::sys::state::lock::{Lock, LockGuard};
 use crate::sys::state::paths::Paths;
@@ -45,9 +44,6 @@ const QUESTION_PAUSE: Duration = Duration::from_secs(8);
 const QUESTION_LOOK_INTERVAL: Duration = Duration::from_secs(2);
 /// A server often prints its address just after it has said that it is ready.
 const READY_PAUSE: Duration = Duration::from_millis(150);
-const SURVIVOR_LOOK_INTERVAL: Duration = Duration::from_secs(5);
-/// A host that does not answer is asked for this long to remove what a job has left.
-const CLEAN_UP_TIME: Duration = Duration::from_mins(10);
 /// This is enough for the store to take an ending with its lines, and to deliver it.
 const RESERVE_BYTES: u64 = 2 << 20;
 /// This is far more than a pipe or a terminal holds, yet it ends a writer that never pauses.
@@ -118,41 +114,6 @@ impl JobFeed {
             ready_due: AwakeTime::default(),
             question_due: Some(clock::awake() + QUESTION_PAUSE),
         })
-    }
-
-    /// Stays for the daemons of a job that has exited, until they end, `stop` comes, the record goes
-    /// or the deadline passes. They would lose their output with this process, and systemd would end them.
-    pub fn stay_for_survivors(&mut self, ctx: &Context, watch: &Watch, termination: &Signals) {
-        if self.job.remote.is_some() && !self.needs_clean_up {
-            return;
-        }
-        let give_up_at = clock::awake() + CLEAN_UP_TIME;
-        while self.needs_clean_up
-            && !self.runner.clean_up()
-            && clock::awake() < give_up_at
-            && !termination.comes_within(SURVIVOR_LOOK_INTERVAL)
-        {}
-        let mut next_look = clock::awake();
-        let mut deadline = watch.spec.deadline();
-        while !termination.has_come() {
-            let block = self.runner.read();
-            self.record.add(block);
-            if block.is_empty() || clock::awake() >= next_look {
-                match ctx.store.watch(watch.id) {
-                    Ok(Some(present)) => deadline = present.spec.deadline(),
-                    Ok(None) => break,
-                    // The store may be readable again at the next look.
-                    Err(_) => {}
-                }
-                if !self.runner.has_survivors() || clock::wall() >= deadline {
-                    break;
-                }
-                next_look = clock::awake() + SURVIVOR_LOOK_INTERVAL;
-            }
-            self.runner
-                .wait(&[termination.as_fd()], SURVIVOR_LOOK_INTERVAL);
-        }
-        stop::note_remark(ctx, watch.id, self.end_job().unwrap_or_else(Some));
     }
 
     fn end_job(&mut self) -> Fate {
