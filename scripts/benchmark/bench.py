@@ -10,6 +10,8 @@ import calls
 import fleet
 import following
 import neighbours
+import queues
+import remote
 import seats
 from measuring import HEADER, run, scratch_state
 
@@ -19,6 +21,8 @@ PARTS = {
     "bus": calls.mute_bus,
     "scan": following.scan,
     "job": following.job_output,
+    "queue": queues.turns,
+    "ssh": remote.job_output,
     "latency": following.latency,
     "idle": following.idle,
     "seats": seats.sweep,
@@ -42,7 +46,8 @@ COSTS = {
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     choices, everything = [*PARTS, "costs", *COSTS], [*PARTS, "costs"]
-    help_text = "all take about 25 minutes; `costs` stands for those after it, which take 5"
+    everything.remove("ssh")
+    help_text = "by default all but `ssh`, in about 30 minutes; `costs` stands for those after it, which take 5"
     parser.add_argument("--part", nargs="+", choices=choices, default=everything, help=help_text)
     names = []
     for name in parser.parse_args().part:

@@ -14,6 +14,15 @@ SCAN_RATIO_BY_LINES_PER_MATCH = {10_000: 0.5, 10: 0.75}
 JOB_OUTPUT_RATIO = 0.7
 BUSY_FOLLOWER_MB = 20
 
+# The part `queue`. With eight jobs, no queue can do better than 0.5625.
+QUEUED_RESULT_RATIO = 0.65
+HANDOVER_RATIO = 6
+WORST_HANDOVER_MS = 100
+QUEUED_MS_PER_SECOND = 5
+
+# The part `ssh`. This ratio is of speeds too.
+REMOTE_OUTPUT_RATIO = 0.5
+
 # The part `latency`.
 LINE_TO_POLLING_RATIO = 0.2
 LINE_TO_PIPELINE_RATIO = 12
