@@ -1,5 +1,6 @@
 """Jobs that take turns."""
 
+import json
 import os
 import statistics
 import time
@@ -9,13 +10,13 @@ from itertools import pairwise
 from pathlib import Path
 
 import limits
-from measuring import Figure, ask, process_cpu_ms, run, workers
+from measuring import Figure, process_cpu_ms, run, workers
 
 BUSY_JOBS = 8
 HANDOVERS = 20
 WAITING_JOBS = 100
 # A fixed amount of work for each core, so that it takes longer when the cores are shared.
-BUSY = """for _ in $(seq "$(nproc)"); do head -c 300M /dev/zero | md5sum & done
+BUSY = """for _ in $(seq "$(nproc)"); do head -c 150M /dev/zero | md5sum & done
 wait
 date +%s.%N >> "$1"
 """
@@ -30,7 +31,7 @@ def times_in(file: str) -> list[float]:
 
 
 def arm(count: int, job: str) -> list[str]:
-    return [ask(f"run --session work {job}")["name"] for _ in range(count)]
+    return [json.loads(run(f"agent-watch run --json --session work {job}"))["name"] for _ in range(count)]
 
 
 def mean_seconds_to_result(options: str) -> float:
