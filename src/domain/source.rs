@@ -48,7 +48,8 @@ impl Source {
     pub fn title(&self) -> String {
         match self {
             Self::Lines(lines) => match &lines.origin {
-                Origin::File(path) | Origin::RemoteFile { path, .. } => file_name(path),
+                Origin::File(path) => file_name(path),
+                Origin::RemoteFile { host, path } => format!("{host}:{}", path.display()),
                 Origin::Command { text, .. } => text.clone(),
             },
             Self::Job(job) => job.to_string(),

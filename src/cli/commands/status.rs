@@ -234,6 +234,13 @@ fn detail_lines(status: &WatchStatus) -> Vec<String> {
     if let Some(job) = spec.job() {
         fields.add("folder", job.cwd.display());
         fields.add("log", job.log.display());
+        if let (Some(queued), Some(position)) = (&job.queue, report.position) {
+            fields.add("queue", format!("{}, position {position}", queued.queue));
+        }
+        fields.add(
+            "slurm job",
+            progress.slurm_job.as_deref().unwrap_or_default(),
+        );
     } else if let Some(lines) = spec.lines() {
         let excludes: Vec<String> = lines
             .search

@@ -124,8 +124,6 @@ const RULES: &[(Clue, &str)] = &[
 
 /// A runner puts these before the lines of what it runs: a time, a step, a package, a log level.
 const PREFIX: &str = r"^(\[?(\d{4}-\d\d-\d\dT? ?)?\d\d:\d\d:\d\d[\d.,]*Z?\]? |#\d+ [\d.]+ |[\w@/.-]+:[\w:-]*[a-z]:( |$)|[\w.-]*[a-z][\w.-]* +\| |\[(INFO|info|gw\d+|\d+)\] ?|[\w@/.-]+ (test|build|lint)\S*: )+";
-/// Nearly every line that is more than a mention has one of these in it.
-const HINTS: &str = r"rror[:\[]|rror TS|  error  |ERROR:|FAIL|Failure|atal:|panic|Exception|not ok|✗|✘|✖|✕|×|●|\*\*\* |\nE  |undefined ref|Segmentation|not found| failed| failing| passed|Tests run|:[0-9]+:[0-9]+: ";
 const PLACE: &str = r#"\w\.[A-Za-z]\w*(:\[?|\(|"?,? line )\d"#;
 const SUCCESS: &str = r"\b[1-9]\d* (tests? )?(passed|passing|successful|problems?)\b|\bpass +[1-9]\d*$|Tests run: |\bBUILD SUCCESS";
 
@@ -156,12 +154,6 @@ pub fn without_prefix(line: &str) -> &str {
     FINDER
         .find(line)
         .map_or(line, |prefix| &line[prefix.end()..])
-}
-
-/// Finds a place in the first of these lines that may be a clue.
-pub fn find_hint(lines: &str) -> Option<usize> {
-    static FINDER: LazyLock<Regex> = LazyLock::new(|| compile(HINTS));
-    FINDER.find(lines).map(|hint| hint.end() - 1)
 }
 
 /// Whether a line names a file and a line in it.

@@ -19,7 +19,7 @@ const LINES_AFTER: usize = 16;
 /// Nearly every line that is more than a mention has one of these in it. As one regex they are over ten
 /// times slower, since it would look for all of them by no more bytes than the shortest has.
 const HINTS: [&str; 3] = [
-    r"rror[:\[]|rror TS|  error  |ERROR:|FAIL|Failure|atal:|panic|Exception|not ok|\*\*\* |\nE  |undefined ref|Segmentation|not found| failed| failing| passed|Tests run",
+    r"rror[:\[\]]|rror TS|  error  |ERROR:|FAIL|Failure|atal:|panic|Exception|not ok|\*\*\* |\nE  |undefined ref|Segmentation|not found| failed| failing| passed|Tests run",
     "✗|✘|✖|✕|×|●",
     ":[0-9]+:[0-9]+: ",
 ];

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use self::queue::Queued;
-use self::remote::Remote;
+use self::remote::{Remote, Slurm};
 use super::lines::pattern::Pattern;
 use super::lines::source::{Search, Terminal};
 use super::text::{clip, one_line};
@@ -62,11 +62,18 @@ impl Job {
 
     /// The command, for a notice.
     pub fn quoted(&self) -> String {
-        let command = format!("`{}`", clip(&one_line(&self.to_string()), COMMAND_CHARS));
+        let command = match self.slurm() {
+            Some(Slurm::TakeUp(id)) => format!("Slurm job {id}"),
+            _ => format!("`{}`", clip(&one_line(&self.to_string()), COMMAND_CHARS)),
+        };
         match self.host() {
             Some(host) => format!("{command} on {host}"),
             None => command,
         }
+    }
+
+    pub fn slurm(&self) -> Option<&Slurm> {
+        self.remote.as_ref()?.slurm.as_ref()
     }
 
     pub fn host(&self) -> Option<&str> {

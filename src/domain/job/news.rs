@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Job;
+use super::remote::Slurm;
 use crate::domain::cause::choice::{failure_lines, success_lines};
 use crate::domain::ending::Ending;
 use crate::domain::event::NoticeKind;
@@ -156,12 +157,18 @@ impl Job {
             _ => "job failed",
         };
         let how = match (&exit.how, &exit.signal) {
-            (Some(how), _) => format!("{how},"),
+            (Some(how), _) => how.clone(),
             (None, Some(signal)) => format!("was killed by signal {signal}"),
             (None, None) => format!("exited with status {}", exit.code),
         };
         let took = format_duration(exit.took);
-        format!("{heading}: {} {how} after {took}", self.quoted())
+        let when = match (self.slurm(), &exit.how) {
+            (Some(Slurm::TakeUp(_)), _) => String::new(),
+            (Some(Slurm::Submit(_)), _) => format!(", as seen {took} after the arming"),
+            (None, Some(_)) => format!(", after {took}"),
+            (None, None) => format!(" after {took}"),
+        };
+        format!("{heading}: {} {how}{when}", self.quoted())
     }
 }
 

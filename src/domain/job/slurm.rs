@@ -77,10 +77,7 @@ pub fn judge(id: &str, rows: &[String]) -> Verdict {
             )
         }
     };
-    Verdict {
-        code,
-        how: format!("(Slurm job {id}) {how}"),
-    }
+    Verdict { code, how }
 }
 
 impl<'a> Task<'a> {

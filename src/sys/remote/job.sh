@@ -43,7 +43,7 @@ signal_members() {
 }
 
 enter_folder() {
-  cd -- "$cwd" || refuse "$cwd is no folder there"
+  cd -- "$cwd" 2> /dev/null || refuse "$cwd is no folder there"
 }
 
 check() {
@@ -59,7 +59,7 @@ check() {
   say folder "$PWD"
   # These are of armings that were cut short, and of jobs whose end nobody has come for.
   find "$base" -mindepth 1 -maxdepth 1 -type d -mtime +2 | while read -r old; do
-    if [ ! -e "$old/owner" ] || [ -n "$(find "$old/status" -mtime +31 2> /dev/null)" ]; then
+    if [ ! -e "$old/owner" ] || [ -z "$(find "$old" -mtime -35)" ]; then
       rm -rf "$old"
     fi
   done

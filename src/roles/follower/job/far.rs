@@ -116,8 +116,10 @@ impl Far {
                 )
             }
             ["slurm"] => {
-                let verdict = slurm::judge(self.slurm_job().unwrap_or_default(), &self.facts.tasks);
-                exit.code = verdict.code;
+                let id = self.slurm_job().unwrap_or_default();
+let mut verdict = slurm::judge(id, &self.facts.tasks);
+exit.code = verdict.code;
+if !self.remote.is_taken_up() { verdict.how = format!("(Slurm job {id}) {}", verdict.how); }
                 verdict.how
                     + if self.facts.was_cancelled {
                         ", and was cancelled"
