@@ -23,6 +23,8 @@ pub struct Screen {
     pub with_cursor: String,
     /// The same as `text`, with a mark wherever the colour of the visible text changes.
     pub with_colours: String,
+    /// The same as `text`, with all but inverse text blanked, which is how agents show the focus.
+    pub inverse: String,
     pub title: String,
     /// What the agent's status file says, if it has one.
     pub status: String,
@@ -45,6 +47,7 @@ impl Screen {
             solid: trim_rows(&without_dim_text(&cells)),
             with_cursor,
             with_colours: trim_rows(&mark_colours(&cells)),
+            inverse: trim_rows(&only_inverse_text(&cells)),
             title: title.into(),
             status: String::new(),
         }
@@ -151,6 +154,14 @@ fn without_dim_text(cells: &[Cell]) -> String {
         }
     }
     text
+}
+
+fn only_inverse_text(cells: &[Cell]) -> String {
+    let is_kept = |cell: &Cell| cell.style.inverse || cell.character == '\n';
+    cells
+        .iter()
+        .map(|cell| if is_kept(cell) { cell.character } else { ' ' })
+        .collect()
 }
 
 /// Finds where the last run of inverse cells starts.

@@ -86,6 +86,10 @@ impl Agent {
 
     /// Reads a capture of the pane that it runs in.
     pub fn prompt_state(&self, pane: &PaneInfo, capture: &str) -> PromptState {
+        // A command can print anything, even a copy of the agent's prompt.
+        if self.profile.shell.takes_keys && self.process.has_made_terminal() {
+            return PromptState::Busy;
+        }
         let mut screen = pane.screen(capture);
         screen.status = self.status().unwrap_or_default();
         self.profile.read(&screen)

@@ -11,11 +11,7 @@ use crate::sys::tmux::terminal;
 pub fn relayed_by(job: &[Process], outer: &Path) -> Option<Process> {
     let mut relays = Vec::new();
     for process in job {
-        if process
-            .open_files()
-            .iter()
-            .any(|file| file.ends_with("ptmx"))
-        {
+        if process.has_made_terminal() {
             relays.push(process.id.pid);
         }
     }

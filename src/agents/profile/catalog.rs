@@ -30,7 +30,7 @@ struct BuiltIn {
     script: &'static str,
 }
 
-const BUILT_IN: [BuiltIn; 6] = [
+const BUILT_IN: [BuiltIn; 8] = [
     BuiltIn {
         name: "claude",
         profile: include_str!("built_in/claude.toml"),
@@ -59,6 +59,16 @@ const BUILT_IN: [BuiltIn; 6] = [
     BuiltIn {
         name: "copilot",
         profile: include_str!("built_in/copilot.toml"),
+        script: "",
+    },
+    BuiltIn {
+        name: "qwen",
+        profile: include_str!("built_in/qwen.toml"),
+        script: "",
+    },
+    BuiltIn {
+        name: "aider",
+        profile: include_str!("built_in/aider.toml"),
         script: "",
     },
 ];

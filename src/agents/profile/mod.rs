@@ -76,6 +76,8 @@ pub struct ShellTool {
     pub reports_exit: bool,
     /// Its transcript gains a line with this when a call returns, which may leave the command running.
     pub returned_mark: Option<String>,
+    /// It passes every key to a running command, which gets a terminal of its own for that time.
+    pub takes_keys: bool,
 }
 
 /// What `setup` installs besides the skill. Its paths are relative to the agent's folder.
@@ -92,6 +94,8 @@ pub struct Recipe {
     pub more_scripts: BTreeMap<String, String>,
     /// What the user must do afterwards, if that is more than restarting the agent.
     pub next_step: Option<String>,
+    /// What `setup` says instead, for an agent that has no folder because it can load nothing.
+    pub why_not: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]

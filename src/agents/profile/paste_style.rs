@@ -35,11 +35,14 @@ pub struct EnterApart {
     fold: Option<Fold>,
 }
 
-/// The label that a prompt shows in place of a long paste. Lengths are in UTF-16 units.
+/// The label that a prompt shows in place of a long paste.
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Fold {
     over: usize,
+    /// Lengths are in characters, and not in UTF-16 units.
+    #[serde(default)]
+    counts_characters: bool,
     /// Its group `length` is the length of the paste.
     label: LazyPattern,
 }
@@ -47,12 +50,7 @@ struct Fold {
 impl PasteStyle {
     /// What to paste, so that the agent gets `wake` from a pane that is `width` columns wide.
     pub fn text_for(&self, wake: &str, width: usize) -> String {
-        let mut text = wake.to_owned();
-        if let Some(mentions) = &self.mentions
-            && let Ok(pattern) = mentions.pattern.regex()
-        {
-            text = pattern.replace_all(wake, &mentions.replacement).into();
-        }
+        let mut text = self.without_mentions(wake);
         // The blank keeps a final `@word`, `$word` or `\` from opening a popup that eats the Enter.
         text.push(' ');
 
@@ -63,10 +61,20 @@ impl PasteStyle {
         if let Some(fold) = self.fold()
             && !is_drawn_as_it_is
         {
-            let missing = (fold.over + 1).saturating_sub(length(&text));
+            let missing = (fold.over + 1).saturating_sub(fold.length(&text));
             text.push_str(&" ".repeat(missing));
         }
         text
+    }
+
+    /// The wake, changed so that the agent attaches no file.
+    pub fn without_mentions(&self, wake: &str) -> String {
+        if let Some(mentions) = &self.mentions
+            && let Ok(pattern) = mentions.pattern.regex()
+        {
+            return pattern.replace_all(wake, &mentions.replacement).into();
+        }
+        wake.to_owned()
     }
 
     /// Says what is wrong with its patterns.
@@ -102,18 +110,24 @@ impl EnterApart {
     /// Whether a draft is the pasted text and nothing else. Wrapping changes only its white space.
     pub fn is_exactly(&self, draft: &str, pasted: &str) -> bool {
         if let Some(fold) = &self.fold
-            && length(pasted) > fold.over
+            && fold.length(pasted) > fold.over
         {
             let shown = group(&fold.label, "length", draft);
-            return shown == Some(&length(pasted).to_string());
+            return shown == Some(&fold.length(pasted).to_string());
         }
         let visible = |text: &str| text.replace(char::is_whitespace, "");
         visible(draft) == visible(pasted)
     }
 }
 
-fn length(text: &str) -> usize {
-    text.encode_utf16().count()
+impl Fold {
+    fn length(&self, text: &str) -> usize {
+        if self.counts_characters {
+            text.chars().count()
+        } else {
+            text.encode_utf16().count()
+        }
+    }
 }
 
 fn group<'a>(pattern: &LazyPattern, name: &str, text: &'a str) -> Option<&'a str> {
@@ -139,7 +153,6 @@ mod tests {
 
     use proptest::prelude::*;
 
-    use super::*;
     use crate::agents::profile::catalog::Profiles;
     use crate::domain::notice::content::{Class, Content};
     use crate::domain::notice::message::{Wording, carried_by};
@@ -156,9 +169,18 @@ mod tests {
         let words = "word ".repeat(40);
         assert_eq!(text_for("gemini", &words, 120).len(), 201);
         for (wake, width) in [(words.as_str(), 40), ("a😀", 120), ("a@2x.png", 120)] {
-            assert_eq!(length(&text_for("gemini", wake, width)), 501, "{wake}");
+            let pasted = text_for("gemini", wake, width);
+            assert_eq!(pasted.encode_utf16().count(), 501, "{wake}");
+            assert_eq!(text_for("qwen", wake, width).chars().count(), 1001);
         }
         assert_eq!(text_for("claude", "a😀 me@host", 2), "a😀 me@host ");
+    }
+
+    #[test]
+    fn a_url_or_a_file_name_is_hidden_from_an_agent_that_would_add_it() {
+        let wake = "[watch:a-b] done. See `src/a.rs`, /tmp/log, .env or u=https://host/x";
+        let wanted = r"[watch:a-b] done. See `\src/a.rs`, /tmp/log, \.env or u=https:/\/host/x ";
+        assert_eq!(text_for("aider", wake, 120), wanted);
     }
 
     #[test]

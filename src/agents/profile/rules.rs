@@ -49,6 +49,7 @@ pub struct Rule {
     solid: Option<LazyPattern>,
     cursor: Option<LazyPattern>,
     colours: Option<LazyPattern>,
+    inverse: Option<LazyPattern>,
     title: Option<LazyPattern>,
     status: Option<LazyPattern>,
 }
@@ -65,7 +66,9 @@ impl Rule {
         let blank = Screen::default();
         let patterns = self.patterns_with_texts(&blank);
         if patterns.is_empty() {
-            return Err("needs one of screen, solid, cursor, colours, title, status".into());
+            return Err(
+                "needs one of screen, solid, cursor, colours, inverse, title, status".into(),
+            );
         }
         for (pattern, _) in patterns {
             if let Err(error) = pattern.regex() {
@@ -84,6 +87,7 @@ impl Rule {
             (&self.solid, &screen.solid),
             (&self.cursor, &screen.with_cursor),
             (&self.colours, &screen.with_colours),
+            (&self.inverse, &screen.inverse),
         ];
         let mut pairs = Vec::new();
         for (pattern, text) in forms {

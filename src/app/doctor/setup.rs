@@ -45,6 +45,9 @@ pub fn setup(ctx: &Context, caller: &Caller, request: &SetupRequest) -> Result<S
         refuse!("no profile is named `{agent}`");
     };
     let Some(folder) = folder_of(ctx, caller, profile) else {
+        if let Some(reason) = &profile.setup.why_not {
+            refuse!("there is nothing to set up for {agent}: {reason}");
+        }
         refuse!(
             "the profile `{agent}` has no `folder`; give it one in {}",
             ctx.paths.settings().display()

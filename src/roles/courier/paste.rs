@@ -55,11 +55,11 @@ impl<'a> AgentPaste<'a> {
     /// If the Enter went apart from the paste, this returns the pane as it was just before that.
     fn send_keys(&self, wake: &str) -> Result<Option<PaneSnapshot<'a>>, Outcome> {
         let Self { before, agent, .. } = *self;
+        let style = &agent.profile.paste;
         if terminal::is_in_line_mode(&before.pane) {
-            paste(before, &format!("{wake}\n"))?;
+            paste(before, &(style.without_mentions(wake) + "\n"))?;
             return Ok(None);
         }
-        let style = &agent.profile.paste;
         let text = style.text_for(wake, before.pane.width);
         let bracketed = format!("\x1b[200~{text}\x1b[201~");
         let Some(enter) = &style.enter_apart else {

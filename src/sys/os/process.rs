@@ -156,6 +156,11 @@ impl Process {
         paths
     }
 
+    /// Whether it holds the master side of a terminal, in which it can run another program.
+    pub fn has_made_terminal(&self) -> bool {
+        self.open_files().iter().any(|file| file.ends_with("ptmx"))
+    }
+
     fn read(entry: &ProcEntry) -> Option<Self> {
         let stat = entry.stat().ok()?;
         // The first thread shows as a zombie once it ends, even while other threads run on.
