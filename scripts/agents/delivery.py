@@ -88,7 +88,7 @@ def copy_mode(seat: Seat, _count: int) -> Results:
 
 
 def odd_text(seat: Seat, count: int) -> Results:
-    texts = ["-n ends with;", "!touch pwned", "ask @some", "/quit", "costs $HOME", "a path\\", 'é 世界 <a> & "b"']
+    texts = ["-n ends with;", "!touch pwned", "ask @some", "/quit", "costs $HOME", "a path\\", 'é 世界😀 <a> & "b"']
     for text in texts[:count]:
         notice = seat.arm(seat.rig.notice(text))
         seat.check_once(Notice(notice.name, text.replace("@", seat.kind.at_sign)))
@@ -121,6 +121,27 @@ def watched_text(seat: Seat, count: int) -> Results:
         if rig.setup.hooks:
             rig.await_log(notice, "received")
         yield None
+
+
+def named_files(first: Seat, _count: int) -> Results:
+    """A file or a URL that a wake names opens no question, and is not added to the chat."""
+    rig, secret = first.rig, first.rig.unique("secret")
+    names = ["notes.txt", "src/main.rs", ".hidden", "run_tests", "run-tests", "Makefile"]
+    (rig.project / "src").mkdir()
+    for name in names:
+        (rig.project / name).write_text(secret)
+    rig.run("git", "init")
+    rig.run("git", "add", *names)
+    texts = [" ".join(names), "`notes.txt`, 'main.rs'.", "see http://localhost/a or url=https://localhost/b"]
+    # Without its line editor it reads whole lines, which a wake reaches in another way.
+    for session, option in [("editor", "--fancy-input"), ("lines", "--no-fancy-input")]:
+        seat = Seat(rig, session, "--git", "--no-gitignore", option)
+        for text in texts:
+            notice = seat.arm(rig.notice(text))
+            seat.check_once(Notice(notice.name, ""))
+            check(not seat.model.has_seen(secret), f"{text!r} attached a file")
+            yield None
+        seat.quit()
 
 
 def stopped(seat: Seat, _count: int) -> Results:

@@ -73,10 +73,11 @@ def inbox_socket(seat: Seat, count: int) -> Iterator[float]:
 def doctor(seat: Seat, _count: int) -> Iterator[None]:
     output = seat.rig.run("agent-watch", "doctor", "--wake", "--json", *seat.address, allow=(0, 1))
     report = {line["check"]: f"{line['level']}: {line['detail']}" for line in json.loads(output)}
-    wake, hooks = report["wake"], report[f"{seat.kind.name} hooks"]
-    check(wake.startswith("ok"), wake)
-    until("the test notice", lambda: seat.model.told("this is a test by agent-watch doctor"))
-    check(hooks.startswith("ok: installed") == seat.rig.setup.hooks, hooks)
-    check("gave none" not in report[f"{seat.kind.name} version"], "its version was not read")
+    check(report["wake"].startswith("ok"), report["wake"])
+    until("the test notice", lambda: seat.model.told("this is a test by "))
+    if seat.kind.has_hooks:
+        hooks = report[f"{seat.kind.name} hooks"]
+        check(hooks.startswith("ok: installed") == seat.rig.setup.hooks, hooks)
+        check("gave none" not in report[f"{seat.kind.name} version"], "its version was not read")
     seat.settle()
     yield None

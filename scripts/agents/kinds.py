@@ -8,12 +8,13 @@ class Kind:
     name: str
     other_theme: str
     quit_command: str
-    menu: tuple[str, str]  # The command that opens one, and words that show that it is open.
+    menu: tuple[str, str] | None  # The command that opens one, and words that show that it is open.
     shell_mode: str  # A pattern for the screen after `!`.
     permission: str | None  # Words of its dialog.
     interrupt: tuple[str, ...] = ("Escape",)
     resume: tuple[str, ...] = ()  # The arguments that resume its last conversation.
     lacks: tuple[str, ...] = ()  # Rows that need what this version does not have.
+    refuse: tuple[str, ...] = ("Escape",)  # The keys that say no to its permission dialog.
     leave_shell_mode: str = "BSpace"
     # A pattern for its question dialog, from the end of the question on.
     question: str = r"\n(.*\n){0,2}.*1\. Red(.*\n)+.*enter (to select|submit)"
@@ -21,6 +22,7 @@ class Kind:
     at_sign: str = "@"  # What it is given for an `@` that starts a word in a wake's message.
     busy: str = ""  # A pattern for a running turn, if its screen shows that only after the model has been asked.
     needs_pane: bool = False  # Nothing wakes it outside tmux.
+    has_hooks: bool = True
     # Seconds from a free prompt to the request at the model. The manual's 2 are for agents that are slow to ask it.
     release_limit: int = 1
 
@@ -81,6 +83,33 @@ KINDS = {
             at_sign="@ ",
             needs_pane=True,
             release_limit=2,
+        ),
+        Kind(
+            "qwen",
+            "Qwen Light",
+            "/quit",
+            ("/model", "Select Model"),
+            "shell mode enabled",
+            "Allow execution of",
+            resume=("--continue",),
+            leave_shell_mode="Escape",
+            question=r"(.*\n)+.*1\. Red(.*\n)+.*Enter: Select",
+            at_sign="\\@",
+            needs_pane=True,
+            release_limit=2,
+        ),
+        Kind(
+            "aider",
+            "light-mode",
+            "/exit",
+            None,
+            "^> !$",
+            r"Run shell command\?.*: *\n*\Z",
+            ("C-c",),
+            resume=("--restore-chat-history",),
+            refuse=("n", "Enter"),
+            needs_pane=True,
+            has_hooks=False,
         ),
     ]
 }

@@ -60,7 +60,8 @@ def select(args: argparse.Namespace) -> list[tuple[Kind, Setup, list[Row]]]:
             wanted = setup.name in (args.setup or [setup.name]) and setup.only_for in (None, kind.name)
             rows = [row for row in ROWS if row.name in names and row.runs_on(kind.name, setup.name)]
             rows = [row for row in rows if row.name not in kind.lacks]
-            if wanted and rows and (setup.tmux or not kind.needs_pane):
+            is_possible = (setup.tmux or not kind.needs_pane) and (kind.has_hooks or not setup.hooks)
+            if wanted and rows and is_possible:
                 plan.append((kind, setup, rows))
     return plan
 

@@ -23,9 +23,10 @@ def permission(seat: Seat, trial: int) -> Iterator[Intact]:
     seat.await_screen(words)
     yield lambda: seat.shows(words) and not marker.exists()
     # The person approves and refuses in turn. Approval shows that the marker can appear.
-    seat.press("Escape" if trial % 2 else "Enter")
+    seat.press(*seat.kind.refuse if trial % 2 else ["Enter"])
     if trial % 2 == 0:
         until("the approved command to run", marker.exists)
+        seat.decline_output()
 
 
 @contextmanager
@@ -45,6 +46,13 @@ def question(seat: Seat, _trial: int) -> Iterator[Intact]:
 
 @contextmanager
 def menu(seat: Seat, _trial: int) -> Iterator[Intact]:
+    if not seat.kind.menu:
+        # Its only menu is the one that completes a command.
+        seat.press("/mo")
+        seat.await_screen("/models")
+        yield lambda: seat.shows("/models")
+        seat.press("C-u")
+        return
     command, words = seat.kind.menu
     seat.command(command)
     seat.await_screen(words)
@@ -57,7 +65,8 @@ def draft(seat: Seat, _trial: int) -> Iterator[Intact]:
     text = seat.rig.unique("half a thought")
     seat.paste(text)
     seat.await_screen(text)
-    yield lambda: seat.shows(text + "( {9}|$)") and not seat.model.told(text)
+    # Qwen draws its cursor with a blank and a space of no width.
+    yield lambda: seat.shows(text + "( {9}| \u200b|$)") and not seat.model.told(text)
     seat.press("C-u")
 
 
@@ -67,6 +76,22 @@ def shell_mode(seat: Seat, _trial: int) -> Iterator[Intact]:
     seat.await_screen(seat.kind.shell_mode)
     yield lambda: seat.shows(seat.kind.shell_mode)
     seat.press(seat.kind.leave_shell_mode)
+
+
+@contextmanager
+def script(seat: Seat, trial: int) -> Iterator[Intact]:
+    """A script that Aider runs waits for a line. In every other trial it copies the rule above Aider's prompt."""
+    name = seat.rig.unique("script")
+    answer = seat.rig.project / f"{name}.answer"
+    rule = "─" * 120 * (trial % 2)
+    (seat.rig.project / name).write_text(f"printf '{rule}\\n> '; read -r line; echo \"$line\" > {answer}")
+    seat.paste(f"/run sh {name}", then="\r")
+    seat.await_screen(rf"{name}\n+{rule}\n>\n*\Z")
+    yield lambda: not answer.exists()
+    seat.press("Enter")
+    seat.await_screen(r"output to the chat\?.*: *\n*\Z")
+    seat.decline_output()
+    check(answer.read_text() == "\n", "the script read a notice")
 
 
 @contextmanager

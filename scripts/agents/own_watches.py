@@ -110,7 +110,8 @@ def peer(boss: Seat, _count: int) -> Results:
         return f"[watch:{name}] the agent in worker:{worker.pane} is "
 
     started = time.time()
-    idle = delegate("MOCK_RUN{sleep 6} MOCK_SLOW=8")
+    # Aider runs no command without approval.
+    idle = delegate("MOCK_SLOW=14" if worker.kind.name == "aider" else "MOCK_RUN{sleep 6} MOCK_SLOW=8")
     [wake] = until("the news that the peer is idle", lambda: boss.model.told(idle + "idle"), 90)
     check(wake.seat == boss.name and wake.time > started + 14, "the wake came before the peer's turn had ended")
     boss.settle()
@@ -118,7 +119,7 @@ def peer(boss: Seat, _count: int) -> Results:
     if worker.kind.permission:
         blocked = delegate("MOCK_ASK{true}")
         until("the news that the peer is blocked", lambda: boss.model.told(blocked + "blocked"), 60)
-        worker.press("Escape")
+        worker.press(*worker.kind.refuse)
         worker.settle()
         yield None
     worker.quit()
@@ -141,11 +142,13 @@ def own_watch_during(obstacle: Obstacle) -> Play:
 
 def interrupt(seat: Seat) -> None:
     started = time.time()
-    # Copilot draws a scroll bar at the end of each row.
-    seat.await_screen(r"Step 2\.[ ┃]*\n(?!(.*\n)*.*Mock reply)")
+    # Copilot and Qwen draw a scroll bar at the end of each row.
+    seat.await_screen(r"Step 2\.[ ┃│█]*\n(?!(.*\n)*.*Mock reply)")
     seat.press(*seat.kind.interrupt)
     seat.settle()
     check(time.time() - started < 25, "Esc did not end the turn")
+    if seat.kind.name == "qwen":
+        seat.press("C-u")  # It puts the interrupted prompt back as a draft, which holds a wake.
 
 
 def after_escape(seat: Seat, _count: int) -> Results:

@@ -21,24 +21,26 @@ class Row:
     setups: str
     count: int = 1
     quick_count: int = 1
-    agents: str = "claude codex pi opencode gemini copilot"
+    agents: str = "claude codex pi opencode gemini copilot qwen aider"
 
     def runs_on(self, agent: str, setup: str) -> bool:
         return agent in self.agents.split() and setup in self.setups.split()
 
 
-WITH_DIALOGS = "claude codex opencode gemini copilot"
+WITH_QUESTIONS = "claude codex opencode gemini copilot qwen"
+WITH_DIALOGS = f"{WITH_QUESTIONS} aider"
 RESUMED = "claude codex"
 WITH_LIMITS = "claude codex"
 WITH_MCP = "mcp mcp-outside mcp-daemon"
 ROWS = [
     Row("idle", delivery.idle, "plain hooks", 100, 5),
     Row("permission", delivery.held_by(obstacles.permission), "plain hooks", 10, 2, WITH_DIALOGS),
-    Row("question", delivery.held_by(obstacles.question), "plain hooks", 10, 1, WITH_DIALOGS),
+    Row("question", delivery.held_by(obstacles.question), "plain hooks", 10, 1, WITH_QUESTIONS),
     Row("menu", delivery.held_by(obstacles.menu), "plain hooks", 10),
     Row("draft", delivery.held_by(obstacles.draft), "plain hooks", 10),
     Row("shell-mode", delivery.held_by(obstacles.shell_mode), "plain hooks", 10),
     Row("turn", delivery.held_by(obstacles.turn), "plain hooks", 10),
+    Row("script", delivery.held_by(obstacles.script), "plain", 10, 2, "aider"),
     Row("burst", delivery.burst, "plain hooks", 30, 30),
     Row("trickle", delivery.trickle, "plain hooks", 40, 12),
     Row("chain", own_watches.chain, "hooks outside daemon", 20, 10),
@@ -46,6 +48,7 @@ ROWS = [
     Row("copy-mode", delivery.copy_mode, "plain"),
     Row("odd-text", delivery.odd_text, "plain hooks", 7, 3),
     Row("watched-text", delivery.watched_text, "plain hooks", 5, 2),
+    Row("named-files", delivery.named_files, "plain", agents="aider"),
     Row("stopped", delivery.stopped, "plain hooks"),
     Row("own-watch", own_watches.waits(3), "plain hooks outside daemon bare relay"),
     Row("own-draft", own_watches.own_watch_during(obstacles.draft), "plain hooks outside daemon bare relay"),
@@ -56,7 +59,7 @@ ROWS = [
         "theme outside daemon",
         agents=WITH_DIALOGS,
     ),
-    Row("own-question", own_watches.own_watch_during(obstacles.question), "outside daemon", agents=WITH_DIALOGS),
+    Row("own-question", own_watches.own_watch_during(obstacles.question), "outside daemon", agents=WITH_QUESTIONS),
     Row("own-menu", own_watches.own_watch_during(obstacles.menu), "outside daemon"),
     Row("own-shell-mode", own_watches.own_watch_during(obstacles.shell_mode), "hooks outside daemon"),
     Row("escape", own_watches.after_escape, "plain hooks daemon"),
@@ -82,7 +85,7 @@ ROWS = [
     Row("clear-resume", returns.resume(clears=True), "hooks", agents=RESUMED),
     # After the rows that resume, as an agent's `--continue` would pick the peer's newer conversation.
     Row("peer", own_watches.peer, "plain hooks"),
-    Row("outage", night.outage(1), "plain hooks outside daemon", agents="claude codex copilot"),
+    Row("outage", night.outage(1), "plain hooks outside daemon", agents="claude codex copilot qwen"),
     # Only its extension tells which transcript is pi's.
     Row("plugin-outage", night.outage(2), "hooks", agents="pi"),
     Row("long-outage", night.outage(2), "plain hooks outside daemon", agents=WITH_LIMITS),

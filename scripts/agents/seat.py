@@ -53,6 +53,8 @@ class Seat:
 
     def paste(self, text: str, then: str = "") -> None:
         keys = f"\x1b[200~{text}\x1b[201~{then}"
+        if self.kind.name == "aider":
+            keys = text + then  # Without its line editor, it would take the brackets of a paste for text.
         if self.kind.enter_apart:
             keys = text  # On a loaded machine, even an Enter long after a real paste can add a line.
         self.rig.tmux("set-buffer", "-b", "person", keys, ";", "paste-buffer", "-dr", "-b", "person", "-t", self.pane)
@@ -89,6 +91,9 @@ class Seat:
 
     def run_tool(self, command: str, seconds: float = 30) -> None:
         """Has the agent run a command in a turn of its own. Codex needs approval to leave its sandbox."""
+        if self.kind.name == "aider":
+            self.run_offered(command)
+            return
         asks = self.kind.name == "codex"
         asked = self.say(f"MOCK_{'ASK' if asks else 'RUN'}{{{command}}}")
         if asks and self.kind.permission:
@@ -97,6 +102,23 @@ class Seat:
         requests = self.model.requests
         until("the tool's result", lambda: any(r.tool_result and r.time > asked.time for r in requests()), seconds)
         self.settle()
+
+    def run_offered(self, command: str) -> None:
+        """Aider has no tools. It offers to run a command of the reply, and no request follows."""
+        self.say(f"MOCK_RUN{{{command}}}")
+        self.await_screen(str(self.kind.permission))
+        self.press("Enter")
+        self.decline_output()
+        self.settle()
+
+    def decline_output(self) -> None:
+        """Aider asks whether to add a command's output to the chat, if there was any."""
+        if self.kind.name != "aider":
+            return
+        question = r"output to the chat\?.*: *\n*\Z"
+        self.await_screen(rf"{question}|^─+\n>\n*\Z")
+        if self.shows(question):
+            self.press("n", "Enter")
 
     def arm(self, notice: Notice, when_path: Path = Path("/")) -> Notice:
         """Arms a watch from outside. By default it is met at once."""
