@@ -10,6 +10,7 @@ pub mod launch;
 pub mod limits;
 pub mod lines;
 pub mod naming;
+mod reach;
 pub mod rearm;
 pub mod remote;
 pub mod resume;
@@ -132,15 +133,16 @@ struct ValidSubject {
 pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Armed> {
     ctx.check_processes_last(caller)?;
     ctx.check_settings()?;
+    limits::check_duration("--timeout", request.timeout)?;
+    limits::check_message("--message", request.message.as_deref())?;
+    limits::check_message("--otherwise", request.otherwise.as_deref())?;
     let mut warnings = Vec::new();
     let ValidSubject {
         mut source,
         checkpoint,
         secrets,
     } = validate(ctx, caller, request.subject, request.project, &mut warnings)?;
-    limits::check_duration("--timeout", request.timeout)?;
-    limits::check_message("--message", request.message.as_deref())?;
-    limits::check_message("--otherwise", request.otherwise.as_deref())?;
+    let prepared = remote::Prepared::of(&source, caller);
     let message = request.message.unwrap_or_else(|| source.default_message());
 
     let sender = sender::choose_sender(ctx, caller, request.sender.as_deref())?;
@@ -198,6 +200,7 @@ pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Ar
         reserve: request.reserve,
     };
     let launched = launch::launch_new(ctx, caller, new, &mut warnings);
+    prepared.keep_if_recorded(ctx);
     leftovers::remove(ctx);
     let (mut watch, reservation) = launched?;
     if watch
@@ -206,6 +209,9 @@ pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Ar
         .is_some_and(|remote| remote.slurm.is_some())
     {
         remote::await_slurm_job(ctx, &mut watch);
+    }
+    if !request.reserve {
+        warnings.extend(reach::warning(ctx, caller, &watch.address));
     }
     let mut line = Vec::new();
     if let Some(queued) = watch.spec.job().and_then(|job| job.queue.as_ref()) {
