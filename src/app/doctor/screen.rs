@@ -32,6 +32,7 @@ pub struct Capture {
     pub solid: String,
     pub cursor: String,
     pub colours: String,
+    pub inverse: String,
     pub title: String,
     pub status: String,
 }
@@ -77,6 +78,7 @@ pub fn capture(
         solid: screen.solid,
         cursor: screen.with_cursor,
         colours: screen.with_colours,
+        inverse: screen.inverse,
         title: screen.title,
         status: screen.status,
     })
@@ -178,6 +180,7 @@ fn read_capture(text: &str) -> Result<(Screen, Capture)> {
         solid: saved.solid.clone(),
         with_cursor: saved.cursor.clone(),
         with_colours: saved.colours.clone(),
+        inverse: saved.inverse.clone(),
         title: saved.title.clone(),
         status: saved.status.clone(),
     };

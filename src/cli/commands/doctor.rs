@@ -94,6 +94,7 @@ fn print_capture(capture: &Capture, json: bool) -> io::Result<()> {
     add_form("solid", &capture.solid);
     add_form("cursor", &capture.cursor);
     add_form("colours", &capture.colours);
+    add_form("inverse", &capture.inverse);
     add_form("title", &capture.title);
     add_form("status", &capture.status);
     lines.push("---".into());
