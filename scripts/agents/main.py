@@ -101,6 +101,9 @@ def run_setup(kind: Kind, setup: Setup, rows: list[Row], quick: bool, binary: Pa
                     failures += 1
                 if verdict is Verdict.WRONG:
                     break
+            else:
+                if setup.relay:
+                    seat.quit()  # Under `script`, an agent can outlive tmux.
         except Failure as failure:
             print(f"{kind.name:9}{setup.name:12}FAILED to start: {failure} (see {state})", flush=True)
             return failures + len(pending)
