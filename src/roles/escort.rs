@@ -13,6 +13,7 @@ use crate::domain::activity::Activity;
 use crate::domain::event::{LogEvent, NoticeKind};
 use crate::domain::notice::content::{Class, Content};
 use crate::domain::notice::exchange::Author;
+use crate::domain::seat::Seat;
 use crate::domain::time::{DAY, format_duration};
 use crate::domain::turn::{Failure, GO_ON, Plan, Turn};
 use crate::store::FollowedTurn;
@@ -53,15 +54,7 @@ fn follow(seat_key: &str, termination: &Signals) -> Result<()> {
             Some(_) if age < START_TIME => Some(START_TIME - age),
             Some(seen) => step(ctx, &mut turn, seen)?,
             // tmux may answer again.
-            None if turn
-                .address
-                .seat
-                .agent_process()
-                .is_some_and(process::is_alive)
-                && age < DAY =>
-            {
-                Some(LOOK_INTERVAL)
-            }
+            None if may_come_back(&turn.address.seat) && age < DAY => Some(LOOK_INTERVAL),
             None => None,
         };
         let Some(pause) = pause else {
@@ -154,4 +147,9 @@ fn ask_to_go_on(ctx: &Context, turn: &mut FollowedTurn, failure: &Failure) -> Re
     turn.asked = failure.at;
     ctx.store.write(|tx| tx.save_turn_times(turn))?;
     couriers::announce(ctx, &notice)
+}
+
+fn may_come_back(seat: &Seat) -> bool {
+    let root = seat.pane().and_then(|pane| pane.root);
+    seat.agent_process().is_some_and(process::is_alive) && root.is_some_and(process::is_alive)
 }
