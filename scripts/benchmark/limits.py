@@ -11,7 +11,7 @@ MUTE_BUS_MS = 5000
 
 # The parts `scan` and `job`. These ratios are of speeds, so they are the least that is allowed.
 SCAN_RATIO_BY_LINES_PER_MATCH = {10_000: 0.5, 10: 0.75}
-JOB_OUTPUT_RATIO = 0.7
+JOB_OUTPUT_RATIO = 0.9
 BUSY_FOLLOWER_MB = 20
 
 # The part `queue`. With eight jobs, no queue can do better than 0.5625.

@@ -140,8 +140,8 @@ fn remarks(watch: &Watch) -> Vec<&'static str> {
     if seat.is_shared_inbox() {
         remarks.push(
             "No tmux pane or agent was found, so the seat is the shared inbox; \
-             read it with `agent-watch inbox --wait 1h`. No wake can come, so an agent must block with \
-             `agent-watch wait NAME`, or run in tmux with a profile.",
+             read it with `agent-watch inbox --wait 1h`. To block until it ends, use \
+             `agent-watch wait NAME`: no wake can come to an agent outside tmux that has no profile.",
         );
     } else if seat.tmux.is_none() {
         remarks.push(

@@ -55,6 +55,9 @@ fn send_and_follow(caller: &Caller, seat: SeatRequest) -> Checked {
             sent.watch
         ));
     }
+    if matches!(notice.stage, Stage::Unknown(_)) {
+        return problem(format!("{seat}: it was not seen to arrive: {route}"));
+    }
     if !notice.stage.is_delivered() {
         return problem(format!("{seat}: it did not arrive: {route}"));
     }

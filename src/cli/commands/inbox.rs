@@ -27,7 +27,7 @@ pub struct Inbox {
     /// Block until there is one, for at most this long
     #[arg(long, value_name = "D", value_parser = parse_duration)]
     wait: Option<Duration>,
-    /// Those of every seat. What a courier still holds is shown, and left to it
+    /// Those of every seat. What is still held for a seat is shown, and stays on its way
     #[arg(long)]
     all_seats: bool,
     /// As --all-seats, but only this one: a session's name, a pane id, or a seat as `list` shows it

@@ -9,7 +9,7 @@ use crate::domain::name::Name;
 use crate::domain::text::counted;
 use crate::domain::watch::Kind;
 
-/// Arm stale condition and file watches again, to their old deadline, as after a reboot
+/// Arm stale conditions, file watches and remote jobs again, to their old deadline, as after a reboot
 #[derive(Args)]
 #[command(after_help = "Example:\n  agent-watch resume")]
 pub struct Resume {

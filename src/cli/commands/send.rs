@@ -15,7 +15,7 @@ use crate::domain::text::words::parse_word;
 #[command(after_help = "\
 Example:
   agent-watch send --session reviewer 'Please review the branch fix-login'
-  agent-watch start --when-idle reviewer")]
+  agent-watch start --when-blocked reviewer")]
 pub struct Send {
     /// The message, of at most 4 KiB
     text: String,

@@ -16,7 +16,12 @@ size_of() {
 
 # Prints COUNT bytes of FILE from OFFSET on.
 part_of() {
-  tail -c +$(($2 + 1)) -- "$1" | head -c "$3"
+  # Where dd can count in bytes, it saves a pipe and most of the system calls.
+  if dd if=/dev/null iflag=skip_bytes,count_bytes 2> /dev/null; then
+    dd if="$1" bs=262144 iflag=skip_bytes,count_bytes skip="$2" count="$3" 2> /dev/null
+  else
+    tail -c +$(($2 + 1)) -- "$1" | head -c "$3"
+  fi
 }
 
 # Sends the next part of FILE, whose size is SIZE, and moves `at` on.
