@@ -9,6 +9,15 @@ use crate::domain::checks::github::Trouble;
 
 /// The checks of a fork's pull request are in the repository that it is to be merged into.
 pub fn read(api: &mut Api, commit: &str, lacks_check_runs: bool) -> Result<Ci, Trouble> {
+    let ci = read_lists(api, commit, lacks_check_runs)?;
+    // A run that fails between two of the requests would be reported without its job, and so without a log.
+    if ci.has_check_behind_its_run() {
+        return read_lists(api, commit, lacks_check_runs);
+    }
+    Ok(ci)
+}
+
+fn read_lists(api: &mut Api, commit: &str, lacks_check_runs: bool) -> Result<Ci, Trouble> {
     let mut ci = Ci {
         lacks_other_apps: lacks_check_runs,
         ..Ci::default()

@@ -97,3 +97,19 @@ fn a_red_wake_comes_without_a_log_that_is_missing_or_never_ends() {
     assert_has(&scene.told("the log could not be had"), "\"test: failure");
     assert_eq!(rig.sh("ls .local/state/agent-watch/logs"), "");
 }
+
+#[test]
+#[ignore = "needs gh: run scripts/test"]
+fn a_run_that_fails_between_two_requests_is_told_with_its_job() {
+    let rig = Rig::embedded();
+    let scene = Scene::new(&rig);
+    let agent = rig.agent("work");
+    scene.github().workflows = vec![workflow(1, 1, "failure")];
+    scene.github().checks = vec![check(1, 1, "test", "in_progress")];
+    scene.github().next_checks = Some(vec![check(1, 1, "test", "failure")]);
+    scene.github().log = Some((failing_step(), String::new(), 0));
+    scene.arm(&format!("--when-pr {URL} --session work"));
+    let got = agent.await_got("1 check failed on aaaaaaa");
+    assert_has(&got, "assert 3 == 5");
+    assert_lacks(&got, "still running");
+}

@@ -29,6 +29,8 @@ pub struct Github {
     pub checks: Vec<Value>,
     pub statuses: Vec<Value>,
     pub workflows: Vec<Value>,
+    /// These take the place of `checks` once those have been read.
+    pub next_checks: Option<Vec<Value>>,
     pub reviews: Vec<Value>,
     pub line_comments: Vec<Value>,
     pub comments: Vec<Value>,
@@ -120,6 +122,11 @@ impl Github {
             None => self.answer(request),
         };
         self.answered.push(status);
+        if request.target.contains("/check-runs")
+            && let Some(next) = self.next_checks.take()
+        {
+            self.checks = next;
+        }
         format!(
             "HTTP/1.1 {status} Mock\r\nContent-Type: application/json\r\n\
              Connection: close\r\n{headers}\r\n{body}"

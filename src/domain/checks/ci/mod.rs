@@ -125,6 +125,14 @@ impl WorkflowRun {
 }
 
 impl Ci {
+    /// Whether a check still shows as running, though its workflow run has ended in a failure.
+    pub fn has_check_behind_its_run(&self) -> bool {
+        let has_failed = |run: &WorkflowRun| matches!(run.report.outcome, Outcome::Failed(_));
+        self.checks.iter().any(|check| {
+            check.report.outcome == Outcome::Running && self.run_of(check).is_some_and(has_failed)
+        })
+    }
+
     fn run_of(&self, check: &CheckRun) -> Option<&WorkflowRun> {
         self.workflows.iter().find(|run| run.suite == check.suite)
     }
