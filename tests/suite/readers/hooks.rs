@@ -19,8 +19,8 @@ fn matches_reach_their_own_agent_once_at_its_next_turn() {
     rig.append("log", format!("ERROR {}\n", "x".repeat(500)).repeat(500));
     rig.await_field("w", "matches", 500);
     assert_eq!(start_turn(&other, "hello"), "");
-    let news = start_turn(&own, "hello");
-    assert!(news.contains("500 matches") && news.len() < 8000, "{news}");
+    let news = await_text("500 matches", || start_turn(&own, "hello"));
+    assert!(news.len() < 8000, "{news}");
     assert_eq!(start_turn(&own, "hello"), "");
     assert_eq!(own.final_got(), "");
 }
@@ -173,7 +173,8 @@ fn a_subagent_of_codex_leaves_its_parents_notice() {
         ))
     };
     assert_eq!(hook(r#","agent_id":"t2""#), "");
-    assert_has(&hook(""), "[watch:w] m");
+    // A hook leaves its news for the next turn while the store is locked.
+    await_text("[watch:w] m", || hook(""));
 }
 
 #[test]
