@@ -149,7 +149,7 @@ slurm_look() {
       return
     fi
     say slurm "$id"
-    [ ! -e "$dir/tasks" ] || weigh_tasks
+    weigh_tasks
   fi
   [ -n "$ending" ] || ask_for_all
   if [ -z "$ending" ] && read -r asked 2> /dev/null < "$shared.answer" && [ "$asked" != "${last_asked-}" ]; then
@@ -163,6 +163,8 @@ slurm_look() {
 }
 
 weigh_tasks() {
+  # The file is empty if its first writer was killed, and that says nothing of the job.
+  [ -s "$dir/tasks" ] || return 0
   # A file of the same name may be that of an earlier run, until the job has started.
   if [ ! -e "$dir/files" ] && grep -Eq "^${id}[|](RUNNING|COMPLET|FAILED|TIMEOUT|OUT_OF)" "$dir/tasks"; then
     find_files "$id"

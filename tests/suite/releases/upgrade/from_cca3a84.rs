@@ -59,6 +59,8 @@ fn a_pull_request_is_followed_on_with_its_login(rig: &Rig) {
     assert_eq!(state, "armed");
 
     install_today_under(rig, "w");
+    // The release kept too few fields of each reply, so the first tick asks for them anew.
+    assert_eq!(scene.tick(), "armed");
     scene.github().answered.clear();
     assert_eq!(scene.tick(), "armed");
     // GitHub gives this answer only to a caller that has the login and the tag of the last reply.
