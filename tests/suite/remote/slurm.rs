@@ -251,3 +251,17 @@ fn all_watches_together_ask_once_in_a_period() {
     assert!(rig.read("asked").lines().count() <= periods + 3);
     rig.ok("clear all");
 }
+
+#[test]
+#[ignore = "needs Slurm: run scripts/test-remote"]
+fn a_list_of_tasks_that_a_kill_has_left_empty_is_no_ending() {
+    let cluster = Cluster::new(false);
+    let rig = &cluster.rig;
+    let id = cluster.submit("j", "--hold", "true");
+    kill(rig.await_worker("follow"), Signal::KILL);
+    rig.await_nothing_left();
+    rig.sh("truncate -s 0 .local/state/agent-watch-jobs/*/tasks");
+    rig.ok("resume");
+    rig.sh(&format!("scontrol release {id}"));
+    assert_has(&ending(rig, "j"), "job succeeded");
+}
