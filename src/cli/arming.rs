@@ -126,7 +126,8 @@ pub fn print_watch(verb: &str, armed: &Armed, json: bool) -> Result<()> {
         let holders = armed.line.iter().filter(|entry| entry.is_running);
         let holders = Vec::from_iter(holders.map(|entry| entry.watch.as_str())).join(", ");
         output::print_line(format!(
-            "queue {}: position {position}; the slots are held by: {holders}. The timeout counts from its start.",
+            "queue {}: position {position}; the slots are held by: {holders}. The timeout counts \
+             from its start.",
             queued.queue
         ))?;
     }
@@ -139,9 +140,9 @@ fn remarks(watch: &Watch) -> Vec<&'static str> {
     let seat = &watch.address.seat;
     if seat.is_shared_inbox() {
         remarks.push(
-            "No tmux pane or agent was found, so the seat is the shared inbox; \
-             read it with `agent-watch inbox --wait 1h`. To block until it ends, use \
-             `agent-watch wait NAME`: no wake can come to an agent outside tmux that has no profile.",
+            "No tmux pane or agent was found, so the seat is the shared inbox; read it with \
+             `agent-watch inbox --wait 1h`. To block until it ends, use `agent-watch wait NAME`: \
+             no wake can come to an agent outside tmux that has no profile.",
         );
     } else if seat.tmux.is_none() {
         remarks.push(

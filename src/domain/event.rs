@@ -86,7 +86,8 @@ impl fmt::Display for Setback {
             Self::Unconfirmed(detail) => write!(f, "{}; {kept}", sent_words(2, detail)),
             Self::Failed { rc, detail } => write!(
                 f,
-                "delivery failed rc={rc} after {MAX_ATTEMPTS} attempts: {detail}; it stays in the inbox"
+                "delivery failed rc={rc} after {MAX_ATTEMPTS} attempts: {detail}; it stays in the \
+                 inbox"
             ),
             Self::Unknown(reason) => write!(
                 f,

@@ -13,8 +13,9 @@ use super::time::parse_duration;
 use super::turn::Continuing;
 
 const KEYS: &str = "enabled, wakeOnMatch, notify, showStatus, pollMs, wakeCooldownSeconds, \
-    maxMatches, maxLogLines, matchLines, matchChars, maxWatchers, maxConditions, maxRecords, \
-    maxJobLogMb, scheduler, sender, continueFailedTurns, continueAnyTurn, alert, alertAfter, queues, slurmPollSeconds, profiles";
+                    maxMatches, maxLogLines, matchLines, matchChars, maxWatchers, maxConditions, \
+                    maxRecords, maxJobLogMb, scheduler, sender, continueFailedTurns, \
+                    continueAnyTurn, alert, alertAfter, queues, slurmPollSeconds, profiles";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]

@@ -209,7 +209,8 @@ impl Failure {
             None => "the last request, above,".into(),
         };
         format!(
-            "Your last turn was cut short by {}. Go on with what {what} asks for; check first what is done already.",
+            "Your last turn was cut short by {}. Go on with what {what} asks for; check first \
+             what is done already.",
             self.describe()
         )
     }

@@ -109,7 +109,8 @@ impl Watch {
         let Ok([subject]) = <[Subject; 1]>::try_from(subjects) else {
             return Err(bad(
                 "arguments",
-                "give just one of `after`, `at`, `path`, `port` (1-65535) and `log`; an empty one counts as absent",
+                "give just one of `after`, `at`, `path`, `port` (1-65535) and `log`; an empty one \
+                 counts as absent",
             ));
         };
         Ok(Request {

@@ -16,9 +16,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use crate::app::{self, Context, confined};
 
 const INSTRUCTIONS: &str = "Wait without polling or sleeping: arm a watch with one call, say what \
-    you wait for, and end your turn. A message that starts with [watch:NAME] wakes you, also at the \
-    timeout. These tools need no approval. To run a command in the background, or to watch anything \
-    outside the project, use the shell command `agent-watch`.";
+                            you wait for, and end your turn. A message that starts with \
+                            [watch:NAME] wakes you, also at the timeout. These tools need no \
+                            approval. To run a command in the background, or to watch anything \
+                            outside the project, use the shell command `agent-watch`.";
 
 struct Server {
     tools: Vec<Tool>,

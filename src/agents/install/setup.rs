@@ -34,7 +34,8 @@ pub fn plan(profile: &Profile, folder: &Path, program: &Path, goal: Goal) -> Res
     if let Some(file) = &recipe.hooks_file {
         if goal == Goal::Installed && !file.ends_with(".json") {
             bail!(
-                "{file} is no JSON file, and `setup` can write hooks only as {SHAPE}; take `setup.hooksFile` out of the profile, and add `agent-watch hook {}` by hand",
+                "{file} is no JSON file, and `setup` can write hooks only as {SHAPE}; take \
+                 `setup.hooksFile` out of the profile, and add `agent-watch hook {}` by hand",
                 profile.name
             );
         }

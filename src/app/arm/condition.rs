@@ -139,7 +139,8 @@ fn validate_reminder(
         TimeRequest::After(period) if repeat => {
             if period < limits::MIN_INTERVAL || period > timeout.unwrap_or(HOUR) {
                 refuse!(
-                    "with --repeat, --after must be between 10s and --timeout, which is 1h unless given"
+                    "with --repeat, --after must be between 10s and --timeout, which is 1h unless \
+                     given"
                 );
             }
             return Ok(Reminder::Every(period));

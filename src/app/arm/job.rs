@@ -75,7 +75,11 @@ impl JobRequest {
             refuse!("--grace is over the ceiling of 10m; give a shorter one");
         }
         if Process::own().is_given_input() {
-            warnings.push("the job does not get what is piped to this command; put the whole pipeline in the job, in one quoted word".into());
+            warnings.push(
+                "the job does not get what is piped to this command; put the whole pipeline in \
+                 the job, in one quoted word"
+                    .into(),
+            );
         }
         let remote = self.remote.validate()?;
         let has_host = remote.as_ref().is_some_and(|remote| remote.host.is_some());
@@ -154,10 +158,12 @@ fn choose_queue(
 fn hint(job: &Job) -> Option<&'static str> {
     match job.words[0].split_whitespace().next()?.rsplit('/').next()? {
         "ssh" => Some(
-            "this job is only the ssh client, so a dropped link fails it and `stop` ends nothing there; use `run --host HOST -- COMMAND`",
+            "this job is only the ssh client, so a dropped link fails it and `stop` ends nothing \
+             there; use `run --host HOST -- COMMAND`",
         ),
         "sbatch" => Some(
-            "this job is only sbatch, and says nothing of what it submits; use `run --slurm=OPTIONS -- COMMAND`, or `start --when-slurm ID`",
+            "this job is only sbatch, and says nothing of what it submits; use `run \
+             --slurm=OPTIONS -- COMMAND`, or `start --when-slurm ID`",
         ),
         _ => None,
     }
@@ -190,7 +196,8 @@ fn check_program(job: &Job, search_path: &str) -> Result<()> {
         }
         if find(&interpreter).is_none() {
             refuse!(
-                "`{program}` cannot be run: its #! line names `{interpreter}`, which is no program here"
+                "`{program}` cannot be run: its #! line names `{interpreter}`, which is no \
+                 program here"
             );
         }
     }

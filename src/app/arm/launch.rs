@@ -122,7 +122,11 @@ fn outdate_earlier_runs(tx: &Transaction, new: &Watch, stopper: &Stopper) -> Res
         }
         if old.state == State::Armed {
             let name = &old.name;
-            warnings.push(format!("the same command still runs in this folder as {name}, whose wake will say that it is outdated. To end it, run `agent-watch stop {name}`; next time, pass --replace"));
+            warnings.push(format!(
+                "the same command still runs in this folder as {name}, whose wake will say that \
+                 it is outdated. To end it, run `agent-watch stop {name}`; next time, pass \
+                 --replace"
+            ));
             old.progress.newer_run = Some(new.name.clone());
             tx.save_progress(&old)?;
         }

@@ -19,8 +19,12 @@ pub fn warning(ctx: &Context, caller: &Caller, address: &Address) -> Option<Stri
         && address.is_self_armed
         && is_subagent_calling(agent, &conversation.id)
     {
-        return Some("you are a subagent, so the wake goes to your parent, which takes the end of your turn for the end of your work. \
-             To get the result yourself, block with `agent-watch wait NAME`".into());
+        return Some(
+            "you are a subagent, so the wake goes to your parent, which takes the end of your \
+             turn for the end of your work. To get the result yourself, block with `agent-watch \
+             wait NAME`"
+                .into(),
+        );
     }
     if !address.seat.pane()?.had_agent || address.has_external_route() {
         return None;
@@ -43,6 +47,10 @@ pub fn warning(ctx: &Context, caller: &Caller, address: &Address) -> Option<Stri
     }
     thread::sleep(REDRAW_TIME);
     is_unread().then(|| {
-        format!("the screen of the agent in {} is not understood, and no wake can come by typing while that lasts. {NO_WAKE_ADVICE}", address.seat)
+        format!(
+            "the screen of the agent in {} is not understood, and no wake can come by typing \
+             while that lasts. {NO_WAKE_ADVICE}",
+            address.seat
+        )
     })
 }

@@ -70,7 +70,8 @@ pub fn try_alert(ctx: &Context) -> Diagnosis {
 fn check_alert(ctx: &Context) -> Checked {
     if let Some(error) = alerts::last_error(ctx) {
         return problem(format!(
-            "the last one failed, and is tried again: {error}; test it with `agent-watch doctor --alert`"
+            "the last one failed, and is tried again: {error}; test it with `agent-watch doctor \
+             --alert`"
         ));
     }
     if meta::state(ctx)? != MetaState::Alive {

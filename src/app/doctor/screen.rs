@@ -105,7 +105,8 @@ pub fn check_captures(
     }
     if found.is_empty() {
         refuse!(
-            "there is no capture; save one with `agent-watch doctor --screen --json --session S > ready.json`"
+            "there is no capture; save one with `agent-watch doctor --screen --json --session S > \
+             ready.json`"
         );
     }
     found.sort();

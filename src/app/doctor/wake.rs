@@ -51,7 +51,8 @@ fn send_and_follow(caller: &Caller, seat: SeatRequest) -> Checked {
     if notice.stage.is_under_way() && (seat.is_for_agent() || !is_held(&notice)) {
         let cause = warnings.last().unwrap_or(&route);
         return warning(format!(
-            "{seat}: not handed over after {millis} ms: {cause}. It still goes out; see `agent-watch log {}`",
+            "{seat}: not handed over after {millis} ms: {cause}. It still goes out; see \
+             `agent-watch log {}`",
             sent.watch
         ));
     }

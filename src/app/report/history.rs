@@ -41,7 +41,8 @@ pub fn lines(
     let watch = ctx.watch_named(name)?;
     if watch.spec.search().is_none() {
         refuse!(
-            "{name} follows no log or command, so it has no lines; see `agent-watch log {name}`, or `agent-watch status {name}`"
+            "{name} follows no log or command, so it has no lines; see `agent-watch log {name}`, \
+             or `agent-watch status {name}`"
         );
     }
     let count = count.unwrap_or(ctx.settings.match_lines);

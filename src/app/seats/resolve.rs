@@ -240,7 +240,8 @@ impl Resolver<'_> {
             && let Some(program) = unknown_caller(pane)
         {
             let warning = format!(
-                "no wake can come while {} runs in this pane, as it is no known agent. {NO_WAKE_ADVICE}",
+                "no wake can come while {} runs in this pane, as it is no known agent. \
+                 {NO_WAKE_ADVICE}",
                 title_of(&program).escape_debug()
             );
             return Ok((seat, Some(warning)));
@@ -256,8 +257,8 @@ impl Resolver<'_> {
             return Ok((seat, None));
         }
         let warning = format!(
-            "the pane {occupant}, which is not typed into; while it does, notices stay in the inbox. \
-             If it is an agent, give it a profile: see `agent-watch doctor --screen`"
+            "the pane {occupant}, which is not typed into; while it does, notices stay in the \
+             inbox. If it is an agent, give it a profile: see `agent-watch doctor --screen`"
         );
         Ok((seat, Some(warning)))
     }

@@ -37,7 +37,8 @@ impl Meta {
                 match meta::install(ctx, self.resume)? {
                     SchedulerKind::Systemd => "installed the meta-watch: agent-watch-meta.timer",
                     SchedulerKind::Embedded => {
-                        "installed the meta-watch: a process, which must be installed again after a reboot"
+                        "installed the meta-watch: a process, which must be installed again after \
+                         a reboot"
                     }
                 }
             }

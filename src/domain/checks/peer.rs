@@ -52,7 +52,8 @@ impl PeerCheck {
             Some(Activity::Idle) => "is idle: it has ended its turn",
             Some(Activity::Dialog) => "is blocked: it shows a dialog",
             Some(Activity::Failed) => {
-                "is blocked: its turn has failed on an error of the model's API, so it has not finished"
+                "is blocked: its turn has failed on an error of the model's API, so it has not \
+                 finished"
             }
             Some(Activity::Limited) => {
                 "is blocked: its turn has met a usage limit, so it has not finished"

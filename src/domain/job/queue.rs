@@ -49,7 +49,8 @@ impl Queues {
                     ("commands", Value::String(pattern)) => rule.commands = Some(pattern.clone()),
                     _ => {
                         return Err(format!(
-                            "{name}.{key}: a queue has `slots`, a number in 1-{MAX_SLOTS}, and `commands`, a quoted pattern"
+                            "{name}.{key}: a queue has `slots`, a number in 1-{MAX_SLOTS}, and \
+                             `commands`, a quoted pattern"
                         ));
                     }
                 }

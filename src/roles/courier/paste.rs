@@ -140,7 +140,8 @@ impl<'a> AgentPaste<'a> {
                 Some(PromptState::Menu) => unsent("a menu came up"),
                 // The user may have submitted it.
                 _ => Outcome::Unconfirmed(
-                    "pasted, but the prompt did not show just that text, so no Enter followed (`paste.enterApart.prompt` in its profile may mend that)"
+                    "pasted, but the prompt did not show just that text, so no Enter followed \
+                     (`paste.enterApart.prompt` in its profile may mend that)"
                         .into(),
                 ),
             });
@@ -216,12 +217,16 @@ impl<'a> AgentPaste<'a> {
             Err(error) => return Outcome::Unknown(format!("after the paste, {error}")),
         };
         match prompt {
-            Some(PromptState::Draft | PromptState::Menu) => {
-                Outcome::Unconfirmed("pasted, but the prompt still holds text (`submitKeys` or `paste.enterApart` in its profile may mend that)".into())
-            }
-            Some(_) => {
-                Outcome::Unconfirmed("pasted, but the prompt was not seen to take it (a `busy` rule, `submitKeys` or `paste.enterApart` in its profile may mend that)".into())
-            }
+            Some(PromptState::Draft | PromptState::Menu) => Outcome::Unconfirmed(
+                "pasted, but the prompt still holds text (`submitKeys` or `paste.enterApart` in \
+                 its profile may mend that)"
+                    .into(),
+            ),
+            Some(_) => Outcome::Unconfirmed(
+                "pasted, but the prompt was not seen to take it (a `busy` rule, `submitKeys` or \
+                 `paste.enterApart` in its profile may mend that)"
+                    .into(),
+            ),
             None => give_up_on_agent(before),
         }
     }

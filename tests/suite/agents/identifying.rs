@@ -20,8 +20,10 @@ fn diagnosis(rig: &Rig, options: &str, check: &str) -> String {
 fn an_agent_is_woken_under_a_relay_or_another_name() {
     let rig = Rig::embedded();
     rig.sh(&format!(
-        "mkdir -p claude/versions && cp /bin/bash claude/versions/2.1.358 && ln -s claude/versions/2.1.358 cc
-         cp {FAKE_AGENT} .claude-wrapped && cp {FAKE_AGENT} claude-linux-x64 && cp /usr/bin/script 'zsh (qterm)'"
+        "mkdir -p claude/versions && cp /bin/bash claude/versions/2.1.358 && ln -s \
+         claude/versions/2.1.358 cc
+         cp {FAKE_AGENT} .claude-wrapped && cp {FAKE_AGENT} claude-linux-x64 && cp /usr/bin/script \
+         'zsh (qterm)'"
     ));
     let commands = [
         format!("script -qec '{FAKE_AGENT} s0' /dev/null"),
@@ -115,7 +117,8 @@ fn doctor_warns_of_a_version_that_is_newer_than_the_tested_one() {
         ("oops", "--version` gave none"),
     ] {
         rig.sh(&format!(
-            "mkdir -p .claude tools && printf '#!/bin/sh\\necho \"{printed}\"' > tools/claude && chmod +x tools/claude"
+            "mkdir -p .claude tools && printf '#!/bin/sh\\necho \"{printed}\"' > tools/claude && \
+             chmod +x tools/claude"
         ));
         let found = diagnosis(&rig, "", "claude version");
         assert!(found.contains(wanted), "{found}");

@@ -76,7 +76,10 @@ fn a_rearm_keeps_a_held_notice_that_only_reads_like_a_stale_note() {
     let agent = rig.agent("work");
     agent.press("C-a");
     agent.await_screen("proceed");
-    rig.ok("start --name w --session work --when 'rm token' --repeat --interval 1h --message 'stale: bread'");
+    rig.ok(
+        "start --name w --session work --when 'rm token' --repeat --interval 1h --message 'stale: \
+         bread'",
+    );
     rig.write("token", "");
     rig.ok("poke w");
     rig.await_log("w", "held");
@@ -117,7 +120,8 @@ fn on_a_full_disk_the_old_watch_goes_on() {
         "mkdir disk; mount -t tmpfs -o size=4m tmpfs disk; export XDG_STATE_HOME=$PWD/disk
         agent-watch start --name w --when-path done --message 'it has come'
         cat /dev/zero > disk/filler
-        agent-watch rearm w || agent-watch start --name w --when-path other --replace || echo refused
+        agent-watch rearm w || agent-watch start --name w --when-path other --replace || echo \
+         refused
         rm disk/filler; touch done; agent-watch wait w",
     );
     let done = rig.try_sh("unshare --mount ./small-disk");

@@ -26,7 +26,10 @@ on_both_schedulers!(
 
 fn a_met_condition_wakes_the_seat_and_leaves_nothing(rig: &Rig) {
     let pane = rig.reader("work");
-    let started = rig.ok("start --name ci-green --session work --when 'test -e done' --interval 1h --message 'go on'");
+    let started = rig.ok(
+        "start --name ci-green --session work --when 'test -e done' --interval 1h --message 'go \
+         on'",
+    );
     for words in [
         "started watcher ci-green",
         "interval 1h",
@@ -80,7 +83,10 @@ fn an_exit_code_is_pending_only_if_named(rig: &Rig) {
 }
 
 fn a_probe_that_ignores_term_is_killed_and_retried_a_bounded_number_of_times(rig: &Rig) {
-    rig.ok("start --name w --when \"trap '' TERM; sleep 999\" --interval 1h --probe-timeout 1 --retries 1 --message m");
+    rig.ok(
+        "start --name w --when \"trap '' TERM; sleep 999\" --interval 1h --probe-timeout 1 \
+         --retries 1 --message m",
+    );
     rig.await_log("w", "will retry");
     assert!(rig.processes("sleep 999").is_empty());
     rig.ok("poke w");
@@ -116,7 +122,10 @@ fn no_child_survives_a_tick(rig: &Rig) {
     rig.ok(
         "start --name job --when 'sleep 999 & exit 1' --interval 1h --probe-timeout 1h --message m",
     );
-    rig.ok("start --name detached --when 'setsid sleep 999 & exit 1' --interval 1h --probe-timeout 1h --message m");
+    rig.ok(
+        "start --name detached --when 'setsid sleep 999 & exit 1' --interval 1h --probe-timeout \
+         1h --message m",
+    );
     rig.await_field("job", "last_rc", 1);
     rig.await_field("detached", "last_rc", 1);
     assert!(rig.processes("sleep 999").is_empty());
@@ -206,7 +215,10 @@ fn ticks_come_an_interval_apart_and_fold_in_the_log(rig: &Rig) {
 
 fn a_repeating_watch_tells_again_after_each_delivery(rig: &Rig) {
     let pane = rig.reader("work");
-    rig.ok("start --name w --session work --when true --repeat --interval 10 --class digest --message again");
+    rig.ok(
+        "start --name w --session work --when true --repeat --interval 10 --class digest \
+         --message again",
+    );
     pane.await_got(&"[watch:w] [digest] again\n".repeat(2));
     assert_eq!(rig.watch("w")["state"], "armed");
     rig.ok("stop w");
@@ -215,7 +227,10 @@ fn a_repeating_watch_tells_again_after_each_delivery(rig: &Rig) {
 
 fn on_change_is_met_by_other_output(rig: &Rig) {
     rig.write("version", "1");
-    rig.ok("start --name w --when 'cat version' --interval 1h --on-change --show-output --message changed");
+    rig.ok(
+        "start --name w --when 'cat version' --interval 1h --on-change --show-output --message \
+         changed",
+    );
     rig.await_log("w", "baseline");
     rig.ok("poke w");
     rig.await_log("w", "unchanged");

@@ -8,7 +8,10 @@ use crate::rig::{Rig, assert_has, assert_lacks, await_text};
 #[test]
 fn a_quoted_tilde_is_the_home_folder_and_a_misleading_glob_is_refused() {
     let rig = Rig::embedded();
-    rig.sh("mkdir Downloads other; cd other; agent-watch start --name w --when-path '~/Downloads/*.pdf'");
+    rig.sh(
+        "mkdir Downloads other; cd other; agent-watch start --name w --when-path \
+         '~/Downloads/*.pdf'",
+    );
     rig.write("Downloads/a.pdf", "");
     rig.await_state("w", "met");
     assert_has(
@@ -49,7 +52,10 @@ fn a_port_that_accepts_and_hangs_up_at_once_is_pending() {
 #[test]
 fn no_part_of_a_secret_is_stored_when_another_is_its_start() {
     let rig = Rig::embedded();
-    rig.ok("start --name w --secret A=admin --secret B=admin-9f3kzq --show-output --when 'echo $B; echo $B | fold -w 8; echo end'");
+    rig.ok(
+        "start --name w --secret A=admin --secret B=admin-9f3kzq --show-output --when 'echo $B; \
+         echo $B | fold -w 8; echo end'",
+    );
     assert_has(&await_text("end", || rig.unread()), "[secret]");
     let stored = rig.sh("cat .local/state/agent-watch/store.db* | tr -cd '[:print:]'");
     assert_lacks(&stored, "3kzq");

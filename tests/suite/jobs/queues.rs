@@ -9,7 +9,8 @@ on_both_schedulers!(jobs_start_in_their_order_when_a_slot_is_free);
 /// Arms a job that notes its start, and ends when there is a file of its name.
 fn enqueue(rig: &Rig, name: &str, options: &str) -> String {
     rig.ok(&format!(
-        "run --name {name} {options} 'echo {name} >> started; until test -e {name}; do sleep 0.05; done'"
+        "run --name {name} {options} 'echo {name} >> started; until test -e {name}; do sleep \
+         0.05; done'"
     ))
 }
 

@@ -107,8 +107,8 @@ fn a_job_outlives_its_agent_and_tmux_and_its_wake_follows_the_seat(rig: &Rig) {
 fn readiness_is_told_once_and_the_job_goes_on(rig: &Rig) {
     let pane = rig.reader("work");
     rig.ok(&format!(
-        "run --name dev --session work --ready 'READY in' --pattern error --message UP \
-         'echo ready in 3 ms; echo \"  at :80\"; echo ready in 4 ms; {GATE}; echo ERROR one; exit 1'"
+        "run --name dev --session work --ready 'READY in' --pattern error --message UP 'echo \
+         ready in 3 ms; echo \"  at :80\"; echo ready in 4 ms; {GATE}; echo ERROR one; exit 1'"
     ));
     assert_has(&pane.await_got("[watch:dev] job ready after"), "(note: UP)");
     assert_has(&rig.ok("log dev"), "at :80\"");

@@ -127,7 +127,10 @@ fn patterns_mind_case_and_excludes_as_told(rig: &Rig) {
 fn a_command_runs_on_a_pty_in_the_callers_place(rig: &Rig) {
     // sed holds its output back unless that is a terminal.
     let command = "(echo \"at ${PWD##*/} ${#SECRET} $PAGER\"; sleep 999) | sed s/at/in/";
-    rig.sh(&format!("mkdir here; cd here; SECRET=hunter2 agent-watch add --name w --command '{command}' --pattern ."));
+    rig.sh(&format!(
+        "mkdir here; cd here; SECRET=hunter2 agent-watch add --name w --command '{command}' \
+         --pattern ."
+    ));
     rig.await_matches("w", &["in here 7 cat"]);
     assert_eq!(rig.try_sh("grep -rlD skip hunter2 .local run").out, "");
     rig.ok("add --name piped --no-pty --command 'test -t 1 || echo pipe >&2' --pattern .");
@@ -194,7 +197,8 @@ fn a_hundred_thousand_matches_are_told_as_a_burst(rig: &Rig) {
 fn a_huge_line_is_matched_on_its_start(rig: &Rig) {
     follow(rig, "--pattern ERROR");
     rig.sh(
-        "{ printf 'ERROR '; head -c 500M /dev/zero | tr '\\0' x; printf '\\n%20000s\\nERROR next\\n' ERROR; } >> log",
+        "{ printf 'ERROR '; head -c 500M /dev/zero | tr '\\0' x; printf '\\n%20000s\\nERROR \
+         next\\n' ERROR; } >> log",
     );
     rig.await_field("w", "lines", 3);
     assert_eq!(
@@ -433,7 +437,10 @@ fn a_watch_goes_on_after_a_reboot_and_without_its_former_owner() {
 fn the_matches_of_a_seat_that_is_gone_stay_in_the_inbox() {
     let rig = Rig::embedded();
     let agent = rig.agent("work");
-    agent.run("echo ERROR kept > log; agent-watch add --name w --file log --from-start --pattern ERROR --no-wake");
+    agent.run(
+        "echo ERROR kept > log; agent-watch add --name w --file log --from-start --pattern ERROR \
+         --no-wake",
+    );
     rig.await_matches("w", &["ERROR kept"]);
     agent.press("C-d");
     rig.await_state("w", "seat-gone");

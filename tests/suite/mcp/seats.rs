@@ -110,8 +110,8 @@ fn the_callers_pane_is_woken_and_its_words_attach_no_file() {
         rig.append("requests", format!("{request}\n"));
     }
     agent.enter(
-        "RUN=1; mkdir project; cd project; \
-         (cat ../requests; until test -e ../end; do sleep 0.1; done) | agent-watch mcp > ../replies",
+        "RUN=1; mkdir project; cd project; (cat ../requests; until test -e ../end; do sleep 0.1; \
+         done) | agent-watch mcp > ../replies",
     );
     for name in ["met", "late"] {
         await_text(&format!("armed {name}"), || rig.read("replies"));

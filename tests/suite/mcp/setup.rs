@@ -115,7 +115,10 @@ fn a_file_keeps_its_owner_and_its_mount_or_nothing_changes() {
     let rig = Rig::embedded();
     rig.sh("echo {} | tee .claude.json > outside; chown 123:456 .claude.json");
     let mounted = |options: &str| {
-        rig.try_sh(&format!("unshare --mount sh -c 'mount --bind {options} outside .claude.json; agent-watch setup claude --mcp'"))
+        rig.try_sh(&format!(
+            "unshare --mount sh -c 'mount --bind {options} outside .claude.json; agent-watch \
+             setup claude --mcp'"
+        ))
     };
     assert_has(&mounted("-o ro").err, "nothing was changed");
     assert_eq!(rig.sh("find .claude -type f"), "");

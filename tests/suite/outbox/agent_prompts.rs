@@ -122,7 +122,10 @@ fn no_probe_runs_while_a_notice_is_held(rig: &Rig) {
     let agent = rig.agent("work");
     agent.press("C-b");
     agent.await_screen("interrupt");
-    rig.ok("start --name w --session work --when 'echo >> probes' --repeat --interval 2h --timeout 1h --message m");
+    rig.ok(
+        "start --name w --session work --when 'echo >> probes' --repeat --interval 2h --timeout \
+         1h --message m",
+    );
     rig.await_log("w", "held");
     let first_tick = rig.last_tick("w");
     rig.ok("poke w");
@@ -169,7 +172,8 @@ fn a_profile_in_the_settings_makes_any_program_an_agent() {
     let rig = Rig::embedded();
     rig.script(
         "bin/oracle",
-        "while printf '\\e[H\\e[2J%s\\nask> ' $((n++)); read -r line; do echo \"$line\" >> work.got; done",
+        "while printf '\\e[H\\e[2J%s\\nask> ' $((n++)); read -r line; do echo \"$line\" >> \
+         work.got; done",
     );
     let pane = rig.shell("work");
     pane.enter("oracle");

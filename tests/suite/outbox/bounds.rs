@@ -26,7 +26,8 @@ fn end_a_watch(rig: &Rig, name: &str) {
 fn copy_record(rig: &Rig, prefix: &str, copies: u32) {
     let insert = format!(
         "{NUMBERS} INSERT INTO watches (name, kind, state, seat, progress, address, spec)
-        SELECT ?2 || '-' || n, kind, state, ?2 || n, json_set(progress, '$.ended_at', n), address, spec
+        SELECT ?2 || '-' || n, kind, state, ?2 || n, json_set(progress, '$.ended_at', n), address, \
+         spec
         FROM numbers, watches WHERE name = 'first'"
     );
     rig.open_store()
@@ -38,7 +39,8 @@ fn copy_record(rig: &Rig, prefix: &str, copies: u32) {
 fn copy_notice(rig: &Rig, prefix: &str, stage: &str) {
     let insert = "INSERT INTO notices (watch_id, watch, stage, seat, transit, address, content)
         SELECT copy.id, copy.name, ?2, copy.seat, transit, notices.address, content
-        FROM watches AS copy, notices WHERE watch = 'first' AND copy.name LIKE ?1 || '-%' ORDER BY copy.id";
+        FROM watches AS copy, notices WHERE watch = 'first' AND copy.name LIKE ?1 || '-%' ORDER BY \
+                  copy.id";
     rig.open_store()
         .execute(insert, params![prefix, stage])
         .unwrap();
@@ -52,7 +54,8 @@ fn an_inbox_keeps_the_last_hundred_notices_of_a_watch_and_counts_the_others() {
     await_text("first", || rig.unread());
     let copy = format!(
         "{NUMBERS} INSERT INTO notices (watch_id, watch, stage, seat, transit, address, content)
-        SELECT watch_id, watch, stage, seat, transit, address, replace(content, 'first', 'copy ' || n)
+        SELECT watch_id, watch, stage, seat, transit, address, replace(content, 'first', 'copy ' \
+         || n)
         FROM numbers, notices WHERE id = 1"
     );
     rig.open_store().execute(&copy, [149]).unwrap();

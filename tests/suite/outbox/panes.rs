@@ -278,7 +278,8 @@ fn a_reader_that_shows_a_notice_as_the_first_release_typed_it_is_typed_into() {
     let rig = Rig::embedded();
     let reader = rig.pane(
         "work",
-        "echo '[watch:a] x (output in: agent-watch log a)'; while read -r line; do echo \"$line\" >> work.got; done",
+        "echo '[watch:a] x (output in: agent-watch log a)'; while read -r line; do echo \"$line\" \
+         >> work.got; done",
     );
     reader.await_screen("[watch:a]");
     reader.tell("b", "later");

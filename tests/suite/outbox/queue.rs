@@ -18,7 +18,10 @@ fn rig_with_codex(body: &str) -> Rig {
 }
 
 fn arm(rig: &Rig) {
-    rig.sh("CODEX_THREAD_ID=t1 agent-watch start --name w --when-path / --message='-n $(x); {conversation}'");
+    rig.sh(
+        "CODEX_THREAD_ID=t1 agent-watch start --name w --when-path / --message='-n $(x); \
+         {conversation}'",
+    );
 }
 
 #[test]

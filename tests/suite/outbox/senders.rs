@@ -144,7 +144,10 @@ fn work_that_it_starts_in_the_background_goes_on(rig: &Rig) {
 fn a_conversation_outside_tmux_is_woken_by_its_hook_all_the_same() {
     let rig = Rig::embedded();
     sender(&rig, "send", "");
-    rig.sh("CLAUDE_CODE_SESSION_ID=c1 agent-watch start --name w --sender ./send --when-path / --message m");
+    rig.sh(
+        "CLAUDE_CODE_SESSION_ID=c1 agent-watch start --name w --sender ./send --when-path / \
+         --message m",
+    );
     let woken = rig.try_sh(r#"echo '{"session_id":"c1"}' | agent-watch hook claude --wait"#);
     assert_eq!(woken.code, Some(2));
     assert_has(&woken.err, "[watch:w] m");

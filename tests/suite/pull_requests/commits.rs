@@ -10,7 +10,8 @@ use crate::rig::{Rig, assert_has, assert_lacks};
 fn with_clone(rig: &Rig) -> Scene<'_> {
     let scene = Scene::new(rig);
     let head = rig.sh("git init -q --bare remote.git && git init -q -b topic &&
-         git remote add origin git@work-alias:acme/app.git && git remote set-url --push origin ~/remote.git &&
+         git remote add origin git@work-alias:acme/app.git && git remote set-url --push origin \
+                       ~/remote.git &&
          git commit -q --allow-empty -m first && printf %s $(git rev-parse HEAD)");
     scene.github().remote = Some(rig.path("remote.git"));
     scene.github().pull["head"]["sha"] = json!(head);

@@ -28,8 +28,9 @@ fn red(rig: &Rig) -> Scene<'_> {
 
 fn failing_step() -> String {
     let step = format!(
-        "##[group]Run pytest\n\x1b[36;1mpytest\x1b[0m\nshell: /usr/bin/bash -e {{0}}\n##[endgroup]\n{}\n\
-         $(touch ran) @secrets \x1b]0;title\x07\n##[error]Process completed with exit code 1.\nPost job cleanup.",
+        "##[group]Run pytest\n\x1b[36;1mpytest\x1b[0m\nshell: /usr/bin/bash -e \
+         {{0}}\n##[endgroup]\n{}\n$(touch ran) @secrets \x1b]0;title\x07\n##[error]Process \
+         completed with exit code 1.\nPost job cleanup.",
         include_str!("../../outputs/pytest-fail.txt")
     );
     format!("\u{feff}{}", timed(&step))

@@ -133,7 +133,8 @@ fn a_notice_outlasts_a_hook_that_cannot_claim_it_or_is_slow_to_print_it() {
 
     // The pipe is full before the hook prints, and is read only once the claim has been seen.
     let slow = format!(
-        "{{ head -c 65536 /dev/zero; {hook}; }} | {{ until test -e go; do sleep 0.1; done; tr -d '\\0' > news; }}"
+        "{{ head -c 65536 /dev/zero; {hook}; }} | {{ until test -e go; do sleep 0.1; done; tr -d \
+         '\\0' > news; }}"
     );
     let hook = rig.command("bash").args(["-c", &slow]).spawn().unwrap();
     until("there is no claim", || {

@@ -107,7 +107,8 @@ fn a_wait_whose_caller_has_gone_takes_no_wake_away() {
     let agent = rig.agent("work");
     // Like a tool's time-out, this kills the shell and leaves its child.
     agent.run(
-        "bash -c 'agent-watch run --wait --name j \"touch began; until test -e go; do sleep 0.05; done\" > out; true' &
+        "bash -c 'agent-watch run --wait --name j \"touch began; until test -e go; do sleep 0.05; \
+         done\" > out; true' &
          until test -e began && test -s out; do sleep 0.05; done; kill -9 $!",
     );
     rig.write("go", "");

@@ -164,7 +164,10 @@ fn a_batch_script_is_submitted_as_it_is(cluster: &Cluster) {
     let rig = &cluster.rig;
     rig.write(
         "box/train.sbatch",
-        format!("#!/bin/sh\n#SBATCH -J my-run -o %x-%j.out -e errors\necho epoch $1; echo Traceback >&2; {GATE}; exit 2"),
+        format!(
+            "#!/bin/sh\n#SBATCH -J my-run -o %x-%j.out -e errors\necho epoch $1; echo Traceback \
+             >&2; {GATE}; exit 2"
+        ),
     );
     let id = cluster.submit("j", "", "--pattern Traceback -- ./train.sbatch 7");
     rig.await_matches("j", &["Traceback"]);

@@ -15,8 +15,9 @@ fn a_job_outlasts_a_dropped_link_and_a_reboot_here(rig: &Rig) {
     let host = Host::start(rig, "bash");
     rig.sh("mkdir box/work");
     let armed = rig.ok(&format!(
-        "run --json --name j --host box --cwd work --ready listening --pattern ERROR -m UP \
-         'echo ran >> runs; echo listening; echo ERROR one; printf half; {GATE}; echo way; echo ERROR two; exit 255'"
+        "run --json --name j --host box --cwd work --ready listening --pattern ERROR -m UP 'echo \
+         ran >> runs; echo listening; echo ERROR one; printf half; {GATE}; echo way; echo ERROR \
+         two; exit 255'"
     ));
     assert_has(&armed, "\"host\": \"box\"");
     rig.await_matches("j", &["ERROR one"]);
@@ -115,7 +116,8 @@ fn stop_and_the_deadline_end_the_job_there_or_say_that_they_could_not() {
     let host = Host::start(&rig, "bash");
     let start = |number: u32| {
         rig.ok(&format!(
-            "run --name j{number} --host box 'setsid sleep {number} & env -i sleep {number} & echo began; sleep {number}'"
+            "run --name j{number} --host box 'setsid sleep {number} & env -i sleep {number} & \
+             echo began; sleep {number}'"
         ));
         await_text("began", || log_of(&rig, &format!("j{number}")));
     };
@@ -185,7 +187,8 @@ fn output_that_nobody_reads_is_bounded_there_and_a_success_before_the_deadline_c
     let _host = Host::start(&rig, "bash");
     rig.settings("maxJobLogMb = 1");
     rig.ok(&format!(
-        "run --name j --host box 'echo first; {GATE}; seq 3000000; rm go; {GATE}; echo last; touch done'"
+        "run --name j --host box 'echo first; {GATE}; seq 3000000; rm go; {GATE}; echo last; \
+         touch done'"
     ));
     await_text("first", || log_of(&rig, "j"));
     rig.sh("box-down; box-drop");
@@ -218,7 +221,10 @@ fn a_file_there_is_followed_through_drops_and_rotation() {
     rig.ok(add);
     rig.append("box/my train.log", "nan 1\nna");
     rig.await_matches("w", &["nan 1"]);
-    rig.sh("box-down; box-drop; cd box; echo 'n 2' >> my*; mv my* old; echo nan 3 > 'my train.log'; box-up");
+    rig.sh(
+        "box-down; box-drop; cd box; echo 'n 2' >> my*; mv my* old; echo nan 3 > 'my train.log'; \
+         box-up",
+    );
     rig.await_matches("w", &["nan 1", "nan 2", "nan 3"]);
     rig.lose_schedulers();
     rig.append("box/my train.log", "nan 4\n");

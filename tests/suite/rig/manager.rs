@@ -27,7 +27,8 @@ impl Rig {
         let cgroup = self.cgroup.as_ref().unwrap().path().display();
         let start = format!(
             "echo $$ > {cgroup}/cgroup.procs
-            exec env -i HOME=$HOME XDG_RUNTIME_DIR=$XDG_RUNTIME_DIR {MANAGER} --log-target=console &> manager.log"
+            exec env -i HOME=$HOME XDG_RUNTIME_DIR=$XDG_RUNTIME_DIR {MANAGER} --log-target=console \
+             &> manager.log"
         );
         self.command("setsid")
             .args(["-f", "bash", "-c", &start])

@@ -7,7 +7,10 @@ const START: &str = "start --name w --replace --when-path done --message m";
 #[test]
 fn several_servers_with_the_session_are_refused_and_listed() {
     let rig = Rig::embedded();
-    rig.sh("tmux -L one new -d -s work cat; tmux -L two new -d -s work cat; tmux -L three new -d -s other cat");
+    rig.sh(
+        "tmux -L one new -d -s work cat; tmux -L two new -d -s work cat; tmux -L three new -d -s \
+         other cat",
+    );
     let refusal = rig.exits(1, &format!("{START} --session work")).err;
     assert!(
         refusal.contains("/one") && refusal.contains("/two") && !refusal.contains("three"),

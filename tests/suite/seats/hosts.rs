@@ -87,7 +87,8 @@ fn a_suspended_follower_that_was_replaced_saves_no_line_again() {
 fn a_refused_replacement_leaves_the_old_watch_as_it_was(rig: &Rig) {
     rig.ok("start --name w --when-path never --message old");
     let log = rig.ok("log w");
-    let replace = "mkdir $'\\xff'; agent-watch start --name w --replace --when true --message new --cwd $'\\xff'";
+    let replace = "mkdir $'\\xff'; agent-watch start --name w --replace --when true --message new \
+                   --cwd $'\\xff'";
     assert_has(&rig.try_sh(replace).err, "UTF-8");
     assert_eq!(rig.watch("w")["state"], "armed");
     assert_eq!(rig.ok("log w"), log);

@@ -49,7 +49,8 @@ impl GithubRequest {
             Err(Trouble::Unknown(_)) if revision.is_pushed => {}
             Err(Trouble::Unknown(_) | Trouble::NotFound(_)) if !revision.is_pushed => {
                 refuse!(
-                    "GitHub does not have {subject}, and this clone has not pushed it; push it first"
+                    "GitHub does not have {subject}, and this clone has not pushed it; push it \
+                     first"
                 );
             }
             Err(trouble) => {

@@ -117,9 +117,11 @@ impl Far {
             }
             ["slurm"] => {
                 let id = self.slurm_job().unwrap_or_default();
-let mut verdict = slurm::judge(id, &self.facts.tasks);
-exit.code = verdict.code;
-if !self.remote.is_taken_up() { verdict.how = format!("(Slurm job {id}) {}", verdict.how); }
+                let mut verdict = slurm::judge(id, &self.facts.tasks);
+                exit.code = verdict.code;
+                if !self.remote.is_taken_up() {
+                    verdict.how = format!("(Slurm job {id}) {}", verdict.how);
+                }
                 verdict.how
                     + if self.facts.was_cancelled {
                         ", and was cancelled"
@@ -128,7 +130,9 @@ if !self.remote.is_taken_up() { verdict.how = format!("(Slurm job {id}) {}", ver
                     }
             }
             ["refused"] => "was not taken by Slurm".into(),
-["interrupted"] => "was cut off as it was submitted, and is not found in `squeue`; look there before you run it again".into(),
+            ["interrupted"] => "was cut off as it was submitted, and is not found in `squeue`; \
+                                look there before you run it again"
+                .into(),
             ["dead"] => "was killed there, with no status".into(),
             ["rebooted"] => "was lost in a reboot there".into(),
             _ => "is lost, as its folder there is gone, so nobody can tell how it ended".into(),
