@@ -19,7 +19,7 @@ use crate::domain::text::{counted, one_line};
 use crate::domain::time::{WallTime, format_duration};
 use crate::sys::os::run::{Run, shell_code};
 use crate::sys::os::variables::Variables;
-use crate::sys::os::{clock, shell};
+use crate::sys::os::{clock, host, shell};
 use crate::sys::state::memo;
 
 const MEMO: &str = "alerts.json";
@@ -54,7 +54,7 @@ pub fn send_due(ctx: &Context) -> Result<()> {
     // What is held behind a dialog is no trouble of its own. Nor is what waits for the end of a long turn.
     let is_explained = |held: &Concern| {
         seats.iter().any(|seat| {
-            matches!(seat.activity, Activity::Dialog | Activity::Working)
+            matches!(seat.own_activity, Activity::Dialog | Activity::Working)
                 && seat.address.seat.to_string() == held.seat
         })
     };
@@ -97,7 +97,7 @@ pub fn send_test(ctx: &Context) -> std::result::Result<(), String> {
         ctx,
         &format!(
             "agent-watch on {}: this is a test, and nothing needs you.\n",
-            host_name()
+            host::name()
         ),
     )?;
     let mut memo: Memo = memo::read(&ctx.paths, MEMO);
@@ -122,7 +122,7 @@ fn key_of(concern: &Concern, listing: &Listing) -> String {
 
 fn text_of(concerns: &[Concern], now: WallTime) -> String {
     let count = counted(concerns.len() as u64, "thing needs", "things need");
-    let mut text = format!("agent-watch on {}: {count} a person\n", host_name());
+    let mut text = format!("agent-watch on {}: {count} a person\n", host::name());
     for (index, concern) in concerns.iter().enumerate() {
         let mut line = format!("{}: {}", concern.seat, concern.text);
         if let Some(since) = concern.since {
@@ -142,10 +142,6 @@ fn text_of(concerns: &[Concern], now: WallTime) -> String {
         text.push('\n');
     }
     text
-}
-
-fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into()
 }
 
 fn run_command(ctx: &Context, text: &str) -> std::result::Result<(), String> {

@@ -1,6 +1,5 @@
 //! What `run`, `start` and `add` have in common.
 
-use crate::sys::state::queue;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -17,6 +16,7 @@ use crate::domain::name::Name;
 use crate::domain::notice::content::Class;
 use crate::domain::text::words::parse_word;
 use crate::domain::watch::Watch;
+use crate::sys::state::queue;
 
 #[derive(Args)]
 pub struct ArmingOptions {
@@ -72,7 +72,6 @@ impl ArmingOptions {
             class: self.class,
             replace: self.replace,
             quiet: self.quiet,
-
             seat: self.seat.into(),
             sender: self.sender,
             ..defaults
@@ -94,7 +93,7 @@ pub fn print_armed(verb: &str, armed: Armed, json: bool) -> Result<ExitCode> {
 
 pub fn print_watch(verb: &str, armed: &Armed, json: bool) -> Result<()> {
     let watch = &armed.watch;
-    let queued = watch.spec.job().and_then(|job| job.queue.as_ref());
+    let queued = watch.spec.queued();
     let position = queued.map(|_| queue::position(&armed.line, watch.id).unwrap_or_default());
     if json {
         let report = WatchReport {

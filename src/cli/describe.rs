@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Local};
 
-use crate::app::lifecycle::stop::Stopped;
+use crate::app::lifecycle::stop::{Cleared, Stopped};
 use crate::app::report::attention::{Concern, Trouble};
 use crate::app::report::list::WatchReport;
 use crate::app::report::seats::SeatReport;
@@ -93,10 +93,7 @@ fn gist(report: &WatchReport) -> String {
     if let Some(setback) = report.setback() {
         return format!("undelivered: {}", one_line(setback.in_brief()));
     }
-    if let (Some(position @ 1..), Some(queued)) = (
-        report.position,
-        report.watch.spec.job().and_then(|job| job.queue.as_ref()),
-    ) {
+    if let (Some(position @ 1..), Some(queued)) = (report.position, report.watch.spec.queued()) {
         return format!("number {position} in the queue {}", queued.queue);
     }
     match report.unread() {
@@ -163,8 +160,12 @@ pub fn stopped(stopped: &Stopped) -> String {
     line
 }
 
-pub fn cleared(count: u64) -> String {
-    format!("cleared {}", counted(count, "watch", "watches"))
+pub fn cleared(cleared: &Cleared) -> String {
+    let mut text = format!("cleared {}", counted(cleared.count, "watch", "watches"));
+    for (name, remark) in &cleared.remarks {
+        text += &format!("; {name}: {remark}");
+    }
+    text
 }
 
 pub const SEAT_HEADER: [&str; 6] = ["SEAT", "AGENT", "STATE", "SINCE", "FOLDER", "WATCHES"];

@@ -74,14 +74,10 @@ impl WatchJson {
             held: report.hold_reason(),
             log_path: watch.log_path().cloned(),
             folder: watch.spec.job().map(|job| job.cwd.clone()),
-            queue: watch
-                .spec
-                .job()
-                .and_then(|job| job.queue.as_ref())
-                .map(|queued| QueueJson {
-                    name: queued.queue.to_string(),
-                    position: report.position,
-                }),
+            queue: watch.spec.queued().map(|queued| QueueJson {
+                name: queued.queue.to_string(),
+                position: report.position,
+            }),
             host: watch.spec.source.host().map(String::from),
             slurm_job: watch.progress.slurm_job.clone(),
         }

@@ -140,7 +140,7 @@ impl Failure {
                     let mut names = names_in(&line);
                     let has_headings = !names.is_empty();
                     self.is_ours |= std::mem::take(&mut is_last_turn) && has_headings;
-                    names.retain(|name| !name.as_str().starts_with(GO_ON));
+                    names.retain(|name| !name.is_made_from(GO_ON));
                     if !has_origin && (!names.is_empty() || !has_headings) {
                         has_origin = true;
                         self.watches = names;

@@ -11,6 +11,7 @@ use super::checks::shell::{ShellCheck, end_of};
 use super::ending::Ending;
 use super::event::NoticeKind;
 use super::job::Job;
+use super::job::fate::Fate;
 use super::job::queue::{LONGEST_WAIT, Queued};
 use super::job::remote::{REACH_TIME, Remote};
 use super::lines::source::{COMMAND_GRACE, Checkpoint, Lines, Origin, Search};
@@ -121,7 +122,7 @@ impl Spec {
     }
 
     pub fn deadline(&self) -> WallTime {
-        let start = match self.job().and_then(|job| job.queue.as_ref()) {
+        let start = match self.queued() {
             Some(Queued {
                 started_at: Some(started_at),
                 ..
@@ -130,6 +131,10 @@ impl Spec {
             None => self.armed_at,
         };
         start + self.timeout
+    }
+
+    pub fn queued(&self) -> Option<&Queued> {
+        self.job()?.queue.as_ref()
     }
 
     pub fn queued_mut(&mut self) -> Option<&mut Queued> {
@@ -276,19 +281,19 @@ impl Watch {
     }
 
     pub fn timeout_ending(&self) -> Ending {
-        self.timeout_ending_with(", and its job was killed unfinished")
+        self.timeout_ending_with(None)
     }
 
     /// `fate` says what has become of its job, if it has one.
-    pub fn timeout_ending_with(&self, fate: &str) -> Ending {
+    pub fn timeout_ending_with(&self, fate: Option<&Fate>) -> Ending {
         let seconds = self.spec.timeout.as_millis() as f64 / 1000.0;
         let reason = format!("timeout after {seconds}s");
         if self.spec.quiet_timeout {
             return Ending::silent(State::TimedOut, reason);
         }
         let mut notice = Content::note(format!("{reason}; the watch has ended"));
-        if self.spec.kind() == Kind::Job {
-            notice = notice.followed_by(fate);
+        if let Some(fate) = fate {
+            notice = notice.followed_by(&fate.sequel());
         } else if self.spec.reminder().is_some() {
             notice = notice.followed_by(", so no more reminders come");
         } else if self.spec.condition().is_some()
@@ -316,8 +321,7 @@ impl Watch {
         let name = &self.name;
         let is_unstarted = self
             .spec
-            .job()
-            .and_then(|job| job.queue.as_ref())
+            .queued()
             .is_some_and(|queued| queued.started_at.is_none());
         let remedy = match self.spec.kind() {
             Kind::Job if self.spec.remote().is_some() => {

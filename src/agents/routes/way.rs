@@ -104,7 +104,12 @@ impl<'a> Routes<'a> {
         if address.seat.tmux.is_some() {
             return None;
         }
-        match self.way_to(address).choice {
+        // A usage limit only ever holds a notice, so the transcript need not be read.
+        let routes = Routes {
+            holds_at_limits: false,
+            ..*self
+        };
+        match routes.way_to(address).choice {
             Choice::AwaitHook => Some(Outcome::Owed(WAITS_FOR_HOOK.into())),
             Choice::Keep(left @ Outcome::Left(_)) => Some(left),
             _ => None,

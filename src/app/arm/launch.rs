@@ -91,7 +91,7 @@ pub fn launch_new(
         stop_owing(tx, &watch.name, &stopper)?;
         Ok(tx.log(&watch.name, LogEvent::Armed(watch.summary()))?)
     });
-    // A follower that has died may have started a job that outlives it, and its seat must hear of that.
+    // A failed arming is undone, but not that of a job elsewhere: it may have started all the same.
     if launched.is_err() && watch.spec.remote().is_none() && ctx.store.watch(watch.id)?.is_some() {
         ctx.store.write(|tx| match &before {
             Some(before) => tx.insert_watch(before),

@@ -1,11 +1,11 @@
 //! Turns a request for a line watch into one that can be armed.
 
-use super::remote;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 
 use super::limits;
+use super::remote;
 use super::search::MatchRequest;
 use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;

@@ -1,7 +1,7 @@
 //! Arms a new watch.
 //!
-//! `condition` and `lines` turn a request into a source, `seat` and `sender` find its address, and
-//! `launch` gives it a name and starts it.
+//! `condition`, `lines` and `job` turn a request into a source, `app::seats` finds its address,
+//! `naming` gives it a name, and `launch` starts it.
 
 pub mod condition;
 pub mod github;
@@ -214,7 +214,7 @@ pub fn arm(ctx: &mut Context, caller: &Caller, request: ArmRequest) -> Result<Ar
         warnings.extend(reach::warning(ctx, caller, &watch.address));
     }
     let mut line = Vec::new();
-    if let Some(queued) = watch.spec.job().and_then(|job| job.queue.as_ref()) {
+    if let Some(queued) = watch.spec.queued() {
         line = Queue::named(&ctx.paths, &queued.queue).entries();
         // Its deadline counts from its start.
         watch = ctx

@@ -27,6 +27,7 @@ use crate::domain::watch::{Kind, Progress, Watch};
 use crate::store::Transaction;
 use crate::sys::logfile::follow::Start;
 use crate::sys::os::{clock, process};
+use crate::sys::state::bell;
 use crate::sys::state::lock::Lock;
 use crate::sys::state::secrets::Secrets;
 
@@ -92,6 +93,8 @@ pub fn rearm(ctx: &Context, caller: &Caller, request: &RearmRequest) -> Result<A
         relaunch(ctx, caller, &old, &mut new, &stopper)?;
     }
     drop(lock);
+    // A `wait` must learn of the new deadline, and of a new arming.
+    bell::ring(&ctx.paths);
     ctx.record_failure("sending owed notices", reconcile(ctx, Occasion::Sweep));
     Ok(Armed {
         line: Vec::new(),

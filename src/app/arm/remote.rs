@@ -120,8 +120,7 @@ pub fn await_slurm_job(ctx: &Context, watch: &mut Watch) {
             watch.progress.slurm_job = now.progress.slurm_job;
             let is_in_line = now
                 .spec
-                .job()
-                .and_then(|job| job.queue.as_ref())
+                .queued()
                 .is_some_and(|queued| queued.started_at.is_none());
             watch.progress.slurm_job.is_some() || now.state != State::Armed || is_in_line
         }

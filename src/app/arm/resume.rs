@@ -86,8 +86,12 @@ fn resume_one(ctx: &Context, stale: &Watch, variables: &Variables) -> Result<Res
         remove_units(ctx, &watch)?;
     }
 
-    // It is read again, because a follower that was still there has only now saved its place.
+    // It is read again, because a follower that was still there has only now saved its place, or
+    // its ending.
     let mut watch = ctx.watch_named(name)?;
+    if watch.state.has_ended() {
+        return Ok(Resumption::NoLongerStale);
+    }
     let old_id = watch.id;
     // Whatever still runs for it, elsewhere or suspended, then finds no record, and ends.
     watch.id = new_id();

@@ -51,9 +51,7 @@ pub fn send(ctx: &mut Context, caller: &Caller, request: &SendRequest) -> Result
     let env = environment::stored_variables(ctx, caller);
     let to = resolve::resolve(&request.seat, caller, sender.is_some(), &env, &ctx.profiles)?;
     // A caller whose own pane cannot be found can still send.
-    let from = resolve::resolve(&SeatRequest::default(), caller, false, &env, &ctx.profiles)
-        .map(|own| own.seat)
-        .unwrap_or_default();
+    let from = resolve::own_seat(caller, &env, &ctx.profiles).unwrap_or_default();
     let address = Address {
         seat: to.seat,
         sender,

@@ -20,11 +20,7 @@ pub fn run(
     tools: &Tools,
     memory: &mut GithubMemory,
 ) -> Finding {
-    let is_gone = |name: &&String| !tools.secrets.contains_key(*name);
-    if let Some(name) = check.secrets.iter().find(is_gone) {
-        let reason = format!(
-            "the secret {name} is gone, as after a reboot; export it, and run `agent-watch rearm`"
-        );
+    if let Some(reason) = super::lost_secret(&check.secrets, input) {
         return Finding::new(Verdict::Broken, reason);
     }
     if let Some(reason) = memory.pace.why_wait(clock::wall()) {

@@ -69,16 +69,20 @@ fn run_github(check: &GithubCheck, input: &CheckInput) -> Finding {
     finding
 }
 
+/// Why a check that needs these secrets cannot run, if that is so.
+fn lost_secret(names: &[String], input: &CheckInput) -> Option<String> {
+    let name = names
+        .iter()
+        .find(|name| !input.secrets.contains_key(*name))?;
+    Some(format!(
+        "the secret {name} is gone, as after a reboot; export it, and run `agent-watch rearm`"
+    ))
+}
+
 /// Runs the command as cron would: with no input, and with few variables.
 fn run_shell(check: &ShellCheck, input: &CheckInput) -> ShellRun {
-    if let Some(name) = check
-        .secrets
-        .iter()
-        .find(|name| !input.secrets.contains_key(*name))
-    {
-        return cannot_run(format!(
-            "the secret {name} is gone, as after a reboot; export it, and run `agent-watch rearm`"
-        ));
+    if let Some(reason) = lost_secret(&check.secrets, input) {
+        return cannot_run(reason);
     }
     let mut command = shell::command(&check.command, &input.env["PATH"]);
     for name in CRON_VARIABLES {

@@ -6,8 +6,6 @@ pub mod screen;
 pub mod setup;
 pub mod wake;
 
-use crate::app::alerts;
-use crate::app::lifecycle::meta;
 use std::process::Command;
 use std::time::Duration;
 
@@ -19,6 +17,8 @@ use super::seats::sender::choose_sender;
 use crate::agents::identify::caller::Caller;
 use crate::agents::identify::occupant::Occupant;
 use crate::agents::identify::snapshot::PaneSnapshot;
+use crate::app::alerts;
+use crate::app::lifecycle::meta;
 use crate::domain::notice::delivery::Notice;
 use crate::domain::seat::{Address, SchedulerKind};
 use crate::domain::time::format_duration;

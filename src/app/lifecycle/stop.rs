@@ -100,8 +100,20 @@ pub enum Clearing {
     AllWatches,
 }
 
-/// Forgets watches, and returns how many. Their unread notices stay.
-pub fn clear(ctx: &Context, stopper: &Stopper, scope: &Scope, clearing: Clearing) -> Result<u64> {
+pub struct Cleared {
+    pub count: u64,
+    /// What did not go well in ending the jobs. Nothing else tells of that once they are forgotten.
+    pub remarks: Vec<(Name, String)>,
+}
+
+/// Forgets watches. Their unread notices stay.
+pub fn clear(
+    ctx: &Context,
+    stopper: &Stopper,
+    scope: &Scope,
+    clearing: Clearing,
+) -> Result<Cleared> {
+    let mut remarks = Vec::new();
     let mut watches = ctx.store.watches()?.records;
     watches.retain(|watch| scope.covers(&watch.address.seat));
     for watch in &watches {
@@ -110,6 +122,7 @@ pub fn clear(ctx: &Context, stopper: &Stopper, scope: &Scope, clearing: Clearing
             // Its name may have been armed anew in the meantime.
             if ctx.store.watch(watch.id)?.is_some() {
                 stop_locked(ctx, stopper, watch, StopKind::ClearAll)?;
+                remarks.extend(new_remark(ctx, watch).map(|remark| (watch.name.clone(), remark)));
             }
         }
     }
@@ -127,7 +140,7 @@ pub fn clear(ctx: &Context, stopper: &Stopper, scope: &Scope, clearing: Clearing
         Ok(count)
     })?;
     leftovers::remove(ctx);
-    Ok(count)
+    Ok(Cleared { count, remarks })
 }
 
 /// Stops a watch whose name the caller has locked. Returns how many notices were retracted.
@@ -178,7 +191,7 @@ pub fn stop_locked(ctx: &Context, stopper: &Stopper, watch: &Watch, kind: StopKi
         let _ = hasten_end(ctx, watch);
     }
     if !watch.state.has_ended() && new_remark(ctx, watch).is_none() {
-        stop_far_job(ctx, watch)?;
+        stop_far_job(ctx, watch);
     }
     wait::until(HAND_OVER_TIMEOUT, || {
         let notices = ctx.store.notices_of(&watch.name).unwrap_or_default();
@@ -190,13 +203,12 @@ pub fn stop_locked(ctx: &Context, stopper: &Stopper, watch: &Watch, kind: StopKi
 }
 
 /// The job's follower does this too, but it may have died, or not be there at all.
-fn stop_far_job(ctx: &Context, watch: &Watch) -> Result<()> {
+fn stop_far_job(ctx: &Context, watch: &Watch) {
     let Some((job, remote)) = watch.spec.job().zip(watch.spec.remote()) else {
-        return Ok(());
+        return;
     };
     let shell = Shell::new(job.host(), Variables::of_this_process(), &watch.address.env);
-    note_remark(ctx, watch.id, shell.stop(job, remote).unwrap_or_else(Some));
-    Ok(())
+    note_remark(ctx, watch.id, shell.stop(job, remote).remark());
 }
 
 /// Leaves word of how a job was ended, for whoever has stopped it.

@@ -71,10 +71,8 @@ pub fn inspect(ctx: &Context, mut watch: Watch) -> Result<Watch> {
 }
 
 pub fn has_notice_under_way(store: &Store, watch: &Watch) -> Result<bool> {
-    let notices = store.notices_of(&watch.name)?;
-    Ok(notices
-        .iter()
-        .any(|notice| notice.watch_id == watch.id && notice.stage.is_under_way()))
+    let notices = store.notices_of_arming(&watch.name, watch.id)?;
+    Ok(notices.iter().any(|notice| notice.stage.is_under_way()))
 }
 
 fn sweep_scheduler(

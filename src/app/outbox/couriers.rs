@@ -45,7 +45,7 @@ pub fn start_missing(ctx: &Context, notices: &[Notice]) {
     }
 }
 
-pub fn start_unless_running(ctx: &Context, address: &Address) -> Result<()> {
+fn start_unless_running(ctx: &Context, address: &Address) -> Result<()> {
     let seat_key = address.seat.key();
     if !Lock::of_courier(&ctx.paths, &seat_key).is_held() {
         ctx.scheduler(address.scheduler)?

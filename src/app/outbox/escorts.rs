@@ -5,6 +5,7 @@ use crate::app::{Context, Result};
 use crate::domain::event::{LogEvent, NoticeKind};
 use crate::domain::notice::delivery::Notice;
 use crate::domain::seat::{Address, Conversation};
+use crate::domain::time::WallTime;
 use crate::domain::turn::Failure;
 use crate::store::Transaction;
 use crate::sys::os::clock;
@@ -69,6 +70,11 @@ pub fn retract_go_on(
             {
                 tx.delete_notice(notice.id)?;
                 tx.log(&notice.watch, LogEvent::Retracted(1))?;
+                // If no turn comes of what has stood in its way, the agent is asked again.
+                if let Some(mut turn) = tx.followed_turn(&notice.address.seat.key())? {
+                    turn.asked = WallTime::default();
+                    tx.save_turn_times(&turn)?;
+                }
             }
             Ok(())
         })?;

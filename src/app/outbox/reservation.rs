@@ -26,8 +26,13 @@ impl Reservation {
     }
 }
 
-/// A `wait` that is suspended prints nothing, and so keeps nothing back.
+/// A `wait` that is suspended prints nothing, and so keeps nothing back. Nor does any `wait` take
+/// what an earlier watch of the same name has left.
 pub fn is_reserved(ctx: &Context, notice: &Notice) -> bool {
     let lock = Lock::of_wait(&ctx.paths, &notice.watch);
-    lock.is_held() && !lock.is_holder_suspended()
+    if !lock.is_held() || lock.is_holder_suspended() {
+        return false;
+    }
+    let present = ctx.store.watch_named(&notice.watch);
+    !matches!(present, Ok(Some(watch)) if watch.id != notice.watch_id)
 }

@@ -8,7 +8,7 @@ use crate::agents::identify::transcript::Transcript;
 use crate::agents::profile::rules::PromptState;
 use crate::app::Context;
 use crate::app::seats::environment::stored_variables;
-use crate::app::seats::resolve::{SeatRequest, resolve};
+use crate::app::seats::resolve::own_seat;
 use crate::domain::seat::{Address, ProcessId};
 use crate::domain::time::AwakeTime;
 use crate::domain::watch::Watch;
@@ -44,8 +44,8 @@ impl<'a> Audience<'a> {
         let mut pane = None;
         if agent.is_some_and(|agent| !agent.profile.shell.reports_exit) {
             let env = stored_variables(ctx, caller);
-            let own = resolve(&SeatRequest::default(), caller, false, &env, &ctx.profiles);
-            pane = own.ok().map(|own| Address::of_seat(own.seat, env));
+            let own = own_seat(caller, &env, &ctx.profiles);
+            pane = own.ok().map(|own| Address::of_seat(own, env));
         }
         Self {
             caller,

@@ -13,9 +13,10 @@ use crate::app::context::Context;
 use crate::app::error::Result;
 use crate::app::outbox::claim::Claim;
 use crate::app::outbox::escorts;
+use crate::app::outbox::reservation::is_reserved;
 use crate::app::seats::environment::stored_variables;
 use crate::app::seats::reconcile::{Occasion, reconcile};
-use crate::app::seats::resolve::{SeatRequest, resolve};
+use crate::app::seats::resolve::own_seat;
 use crate::domain::event::LogEvent;
 use crate::domain::notice::delivery::{Notice, NoticeId};
 use crate::domain::notice::message::{self, Wording, count_fitting, names_in};
@@ -112,6 +113,7 @@ pub fn start_turn(ctx: &Context, agent: &Caller, prompt: &str) -> Result<Option<
             Stage::Waiting | Stage::Pending { .. } | Stage::Left { .. }
         )
     });
+    unread.retain(|notice| !is_reserved(ctx, notice));
     escorts::retract_go_on(ctx, &mut unread, |_| false)?;
     let claim = Claim::take(ctx, &unread, |notices| {
         count_fitting(notices, MAX_HOOK_BYTES, |notice| news_line(notice).len())
@@ -184,6 +186,6 @@ fn record_receipt(tx: &Transaction, id: NoticeId) -> Result<()> {
 
 fn follow_own_turn(ctx: &Context, agent: &Caller) -> Result<()> {
     let env = stored_variables(ctx, agent);
-    let own = resolve(&SeatRequest::default(), agent, false, &env, &ctx.profiles)?;
-    escorts::follow(ctx, &ctx.address_of(own.seat, env)?)
+    let own = own_seat(agent, &env, &ctx.profiles)?;
+    escorts::follow(ctx, &ctx.address_of(own, env)?)
 }

@@ -6,6 +6,7 @@ use crate::agents::identify::caller::Caller;
 use crate::app::context::Context;
 use crate::app::error::Result;
 use crate::app::outbox::claim::{self, Claim};
+use crate::app::outbox::reservation::is_reserved;
 use crate::app::seats::reconcile::{Occasion, reconcile};
 use crate::app::seats::scope::Scope;
 use crate::domain::notice::delivery::Notice;
@@ -130,6 +131,7 @@ fn unread(ctx: &Context, scope: &Scope) -> Result<Vec<Notice>> {
     claim::mark_abandoned_unknown(ctx)?;
     let mut notices = ctx.store.open_notices()?;
     notices.retain(|notice| notice.stage.is_unread() && scope.covers(&notice.address.seat));
+    notices.retain(|notice| !is_reserved(ctx, notice));
     if scope.is_overview() {
         notices.retain(|notice| !notice.stage.is_listed());
     }

@@ -1,6 +1,5 @@
 //! Lists and counts watches.
 
-use crate::sys::state::queue::{self, Queue};
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -19,6 +18,7 @@ use crate::domain::state::State;
 use crate::domain::time::WallTime;
 use crate::domain::watch::Watch;
 use crate::store::UnreadableRow;
+use crate::sys::state::queue::{self, Queue};
 
 /// A watch, with its notices that are unread or claimed.
 pub struct WatchReport {
@@ -132,12 +132,7 @@ pub fn list(ctx: &Context, request: &ListRequest) -> Result<Listing> {
     for watch in sweep.watches {
         let notices = notices_of.remove(&watch.name).unwrap_or_default();
         let mut position = None;
-        if let Some(queued) = watch
-            .spec
-            .job()
-            .and_then(|job| job.queue.as_ref())
-            .filter(|_| watch.state == State::Armed)
-        {
+        if let Some(queued) = watch.spec.queued().filter(|_| watch.state == State::Armed) {
             let line = lines
                 .entry(queued.queue.clone())
                 .or_insert_with(|| Queue::named(&ctx.paths, &queued.queue).entries());

@@ -1,6 +1,5 @@
 //! Finds every agent on the tmux servers that are known, and what it is doing.
 
-use crate::app::lifecycle::sweep::Mode;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -10,6 +9,7 @@ use crate::agents::identify::caller::Caller;
 use crate::agents::identify::occupant::Occupant;
 use crate::agents::identify::sighting::Sighting;
 use crate::agents::identify::snapshot::PaneSnapshot;
+use crate::app::lifecycle::sweep::Mode;
 use crate::app::outbox::escorts;
 use crate::app::seats::environment::stored_variables;
 use crate::app::seats::prospects::Prospects;
@@ -33,6 +33,8 @@ pub struct SeatReport {
     pub agent: String,
     pub folder: Option<PathBuf>,
     pub activity: Activity,
+    /// What the agent itself shows, whatever is on its way to it.
+    pub own_activity: Activity,
     pub since: WallTime,
     pub failure: Option<Failure>,
     pub watches: Vec<Name>,
@@ -133,7 +135,6 @@ fn look_at(
     ctx: &Context,
     socket: &Path,
     pane: &PaneInfo,
-
     env: &Environment,
     earlier: &Memo,
 ) -> Option<SeatReport> {
@@ -157,6 +158,9 @@ fn look_at(
     let activity = sighting
         .as_ref()
         .map_or(Activity::Unknown, |seen| prospects.activity(seen));
+    let own_activity = sighting
+        .as_ref()
+        .map_or(Activity::Unknown, Sighting::activity);
     let failure = sighting
         .as_ref()
         .and_then(|seen| seen.turn.failure().cloned());
@@ -174,6 +178,7 @@ fn look_at(
         agent: agent.name().into(),
         folder: agent.process.resolve("."),
         activity,
+        own_activity,
         since,
         failure,
         watches: prospects.live_watches,

@@ -2,7 +2,7 @@
 //! whether there were any. Only `reconcile` calls them.
 
 use super::environment::stored_variables;
-use super::resolve::{SeatRequest, choose_pane, resolve};
+use super::resolve::{choose_pane, own_seat};
 use crate::agents::identify::caller::Caller;
 use crate::agents::identify::holder;
 use crate::agents::identify::occupant::Occupant;
@@ -74,7 +74,7 @@ pub fn to_resumed_conversation(ctx: &Context, caller: &Caller) -> Result<bool> {
         return Ok(false);
     }
     let env = stored_variables(ctx, caller);
-    let here = resolve(&SeatRequest::default(), caller, false, &env, &ctx.profiles)?.seat;
+    let here = own_seat(caller, &env, &ctx.profiles)?;
     move_each(ctx, "its conversation was resumed", rows, |address| {
         (was_left(address) && address.seat != here).then(|| here.clone())
     })

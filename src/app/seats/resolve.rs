@@ -84,6 +84,10 @@ pub fn resolve(
     })
 }
 
+pub fn own_seat(caller: &Caller, env: &Environment, profiles: &Profiles) -> Result<Seat> {
+    Ok(resolve(&SeatRequest::default(), caller, false, env, profiles)?.seat)
+}
+
 /// Picks one of the panes that a target names: the caller's, the only agent's, or the active one.
 pub fn choose_pane<'a>(
     target: &str,

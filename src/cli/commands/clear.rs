@@ -29,8 +29,8 @@ impl Clear {
             None => Clearing::EndedWatches,
         };
         let stopper = ctx.caller().stopper().quietly_if(self.quiet);
-        let count = stop::clear(ctx, &stopper, &seat_or_all(ctx, self.all_seats), clearing)?;
-        output::print_line(describe::cleared(count))?;
+        let cleared = stop::clear(ctx, &stopper, &seat_or_all(ctx, self.all_seats), clearing)?;
+        output::print_line(describe::cleared(&cleared))?;
         Ok(ExitCode::SUCCESS)
     }
 }

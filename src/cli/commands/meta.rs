@@ -1,9 +1,9 @@
-use crate::app::lifecycle::sweep::Mode;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 
 use crate::app::lifecycle::meta;
+use crate::app::lifecycle::sweep::Mode;
 use crate::app::report::seats;
 use crate::app::{Context, Result};
 use crate::cli::output;

@@ -262,6 +262,6 @@ fn stop_watch(name: Name) -> Result<String> {
 fn clear_ended() -> Result<String> {
     let ctx = Context::open_for_changes()?;
     let stopper = ctx.caller().stopper();
-    let count = stop::clear(&ctx, &stopper, &Scope::AllSeats, Clearing::EndedWatches)?;
-    Ok(describe::cleared(count))
+    let cleared = stop::clear(&ctx, &stopper, &Scope::AllSeats, Clearing::EndedWatches)?;
+    Ok(describe::cleared(&cleared))
 }

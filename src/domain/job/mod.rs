@@ -1,5 +1,6 @@
 //! A job: a command that runs once and by itself.
 
+pub mod fate;
 pub mod frames;
 pub mod news;
 pub mod queries;

@@ -1,6 +1,5 @@
 //! The loop for all that has lines: read, commit, wake, sleep.
 
-use crate::app::lifecycle::stop;
 use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
@@ -10,6 +9,7 @@ use super::interruption;
 use super::owner::Owner;
 use super::presence::is_seat_there;
 use super::saving::{Committed, Saving};
+use crate::app::lifecycle::stop;
 use crate::app::outbox::couriers;
 use crate::app::{Context, Error, Result};
 use crate::domain::ending::Ending;

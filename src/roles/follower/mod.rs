@@ -60,7 +60,7 @@ fn follow(
             return follower.follow(termination);
         }
         Source::Job(_) => {
-            return follow_job(ctx, watch.clone(), surroundings, handshake, termination);
+            return follow_job(ctx, watch, surroundings, handshake, termination);
         }
         Source::Condition(_) | Source::Message(_) => {
             return Err(Error::Refused("it needs no follower".into()));
@@ -72,55 +72,63 @@ fn follow(
 
 fn follow_job(
     ctx: &Context,
-    mut watch: Watch,
+    watch: &Watch,
     surroundings: Surroundings,
     handshake: &mut FollowerSide,
     termination: &Signals,
 ) -> Result<()> {
-    let (mut slot, mut place) = (None, None);
     let mut has_waited = false;
-    if let Some(job) = watch.spec.job().cloned()
-        && let Some(Queued {
-            queue,
-            started_at: None,
-        }) = &job.queue
-    {
-        // The caller is told the log's path, and may follow it at once.
-        JobLog::create(&job.log, job.max_log_bytes)?;
-        let mut in_line = || {
-            has_waited = true;
-            handshake.confirm();
-        };
-        let Some(turn) = turn::wait_for_slot(ctx, &watch, queue, termination, &mut in_line)? else {
-            return Ok(());
-        };
-        let Some(started) = retry(termination, || turn::note_start(ctx, watch.id))? else {
-            return Ok(());
-        };
-        (watch, slot, place) = (started, Some(turn.slot), Some(turn.place));
-    }
-    let job = watch.spec.job().expect("it is a job");
-    let mut feed = match JobFeed::start(ctx, &watch, job, surroundings, slot) {
-        Err(error) if has_waited => {
-            drop(place);
-            let notice = Content::new(
-                watch.spec.class,
-                format!("job failed: it could not be started in its turn: {error}"),
-            );
-            return saving::end_without_lines(
-                ctx,
-                &watch,
-                termination,
-                watch.spec.bad_ending(State::Failed, notice),
-            );
-        }
-        feed => feed?,
+    let mut in_line = || {
+        has_waited = true;
+        handshake.confirm();
     };
-    drop(place);
+    let (watch, mut feed) = match start_job(ctx, watch, surroundings, termination, &mut in_line) {
+        Ok(Some(started)) => started,
+        Ok(None) => return Ok(()),
+        // The arming command has returned, so only a notice can tell of this.
+        Err(error) if has_waited => {
+            let text = format!("job failed: it could not be started in its turn: {error}");
+            let notice = Content::new(watch.spec.class, text);
+            let ending = watch.spec.bad_ending(State::Failed, notice);
+            return saving::end_without_lines(ctx, watch, termination, ending);
+        }
+        Err(error) => return Err(error),
+    };
+    let job = watch.spec.job().expect("it is a job");
     let follower = LineFollower::new(ctx, &watch, &job.search, &mut feed)?;
     handshake.confirm();
     follower.follow(termination)?;
     leftovers::remove(ctx);
     feed.stay_for_survivors(ctx, &watch, termination);
     Ok(())
+}
+
+/// Starts a job, in its turn if it has a queue. Returns `None` if that turn never came.
+fn start_job(
+    ctx: &Context,
+    watch: &Watch,
+    surroundings: Surroundings,
+    termination: &Signals,
+    in_line: &mut dyn FnMut(),
+) -> Result<Option<(Watch, JobFeed)>> {
+    let job = watch.spec.job().expect("it is a job");
+    let Some(Queued {
+        queue,
+        started_at: None,
+    }) = &job.queue
+    else {
+        let feed = JobFeed::start(ctx, watch, surroundings, None)?;
+        return Ok(Some((watch.clone(), feed)));
+    };
+    // The caller is told the log's path, and may follow it at once.
+    JobLog::create(&job.log, job.max_log_bytes)?;
+    let Some(turn) = turn::wait_for_slot(ctx, watch, queue, termination, in_line)? else {
+        return Ok(None);
+    };
+    let Some(started) = retry(termination, || turn::note_start(ctx, watch.id))? else {
+        return Ok(None);
+    };
+    let feed = JobFeed::start(ctx, &started, surroundings, Some(turn.slot))?;
+    drop(turn.place);
+    Ok(Some((started, feed)))
 }

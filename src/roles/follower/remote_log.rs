@@ -24,6 +24,7 @@ pub struct RemoteLog {
     framer: Framer,
     /// The file that is read, and how much of it has come.
     place: Checkpoint,
+    is_readable: bool,
 }
 
 impl RemoteLog {
@@ -39,6 +40,7 @@ impl RemoteLog {
             link: Link::new(Shell::new(Some(host), variables, &watch.address.env)),
             framer: Framer::of(&lines.search),
             place: watch.progress.checkpoint.unwrap_or_default(),
+            is_readable: true,
         }
     }
 }
@@ -63,6 +65,9 @@ impl Feed for RemoteLog {
                         inode: inode.parse().unwrap_or_default(),
                         ..Checkpoint::default()
                     };
+                }
+                Frame::Report(word, answer) if word == "readable" => {
+                    self.is_readable = answer == "yes"
                 }
                 Frame::Report(..) => {}
             }
@@ -93,8 +98,16 @@ impl Feed for RemoteLog {
 
     fn obstacle(&self) -> Option<String> {
         let host = self.link.shell.host.as_ref()?;
-        let limit = format_duration(OUTAGE_NOTICE_AFTER);
-        (self.link.silent_for() >= OUTAGE_NOTICE_AFTER)
-            .then(|| format!("there has been no link to {host} for {limit}"))
+        if let Some(error) = self.link.outage() {
+            let limit = format_duration(OUTAGE_NOTICE_AFTER);
+            return Some(format!(
+                "there has been no link to {host} for {limit} ({error})"
+            ));
+        }
+        (!self.is_readable).then(|| format!("{} cannot be read on {host}", self.path.display()))
+    }
+
+    fn has_caught_up(&mut self) -> bool {
+        self.link.has_caught_up()
     }
 }

@@ -80,6 +80,12 @@ impl Saving<'_> {
                 let news = self.post_news(tx, &watch)?.pop();
                 Ok(end(self.ctx, tx, watch, ending, self.feed.output())?.or(news))
             }
+            // The place that is saved says that they were told, so no later follower would do it.
+            (Some(watch), None)
+                if watch.state == State::Armed && self.feed.checkpoint().is_some() =>
+            {
+                Ok(self.post_news(tx, &watch)?.pop())
+            }
             _ => Ok(None),
         }
     }

@@ -14,6 +14,10 @@ pub fn id() -> Digest {
     Digest::of(machine_id.trim())
 }
 
+pub fn name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
 /// A kernel without PID namespaces has only one, which counts as 0.
 pub fn pid_namespace() -> u64 {
     fs::metadata("/proc/self/ns/pid").map_or(0, |namespace| namespace.ino())

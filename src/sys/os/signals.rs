@@ -6,8 +6,16 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::low_level::signal_name;
 
 use super::wait;
+
+pub fn describe(signal: i32) -> String {
+    match signal_name(signal) {
+        Some(name) => format!("{signal} ({name})"),
+        None => signal.to_string(),
+    }
+}
 
 /// Becomes readable once one of its signals has come.
 pub struct Signals(UnixStream);

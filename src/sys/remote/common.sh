@@ -31,6 +31,8 @@ send_part() {
   say data "$at" "$count"
   part_of "$1" "$at" "$count" || exit
   at=$((at + count))
+  # If the file has shrunk, fewer bytes were sent than announced, and only a new link mends that.
+  [ "$(size_of "$1")" -ge "$at" ] || exit
   quiet=0
 }
 

@@ -23,7 +23,13 @@ send_rest() {
 follow() {
   echo
   while :; do
-    now=$(inode_now)
+    now=$(inode_now) readable=yes
+    # The size of such a file reads as 0, and it would be taken for one that was emptied.
+    if [ -n "$now" ] && { [ ! -r "$file" ] || [ -d "$file" ]; }; then
+      now='' readable=no
+    fi
+    [ "$readable" = "${told-}" ] || say readable "$readable"
+    told=$readable
     if [ -n "$now" ] && { [ "$now" != "$inode" ] || [ "$(size_of "$file")" -lt "$at" ]; }; then
       # A file that was rotated may have gained lines since the last look.
       old=$(find "$(dirname -- "$file")/." -maxdepth 1 -inum "$inode" 2> /dev/null | head -n 1)

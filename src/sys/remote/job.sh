@@ -122,7 +122,14 @@ start() {
 # Sets `ending` once the job is over.
 look_at_job() {
   look_at_owner
-  if [ -n "$slurm" ]; then
+  if [ -z "$owner" ]; then
+    # On a full disk no claim can be written. Ours keeps the job from starting after all.
+    unowned=$((${unowned:-0} + 1))
+    [ "$unowned" -gt 40 ] || return 0
+    if claim stopped || [ ! -s "$dir/owner" ]; then
+      ending=unstarted
+    fi
+  elif [ -n "$slurm" ]; then
     slurm_look
   elif [ -e "$dir/status" ]; then
     ending="exit $(cat "$dir/status")"
@@ -132,7 +139,7 @@ look_at_job() {
 }
 
 follow() {
-  at=$1 ending=''
+  at=$1 is_last_look=${2-} ending=''
   [ -e "$dir/owner" ] || start
   echo "$$ $at" > "$dir/reader"
   # A later link takes over from one that has gone silent.
@@ -167,13 +174,17 @@ clean() {
 }
 
 stop() {
-  group=none outcome=stopped
+  group=none
   claim stopped || look_at_owner
   if [ -n "$slurm" ]; then
     slurm_stop
   elif [ "${fate-}" = elsewhere ] && [ ! -e "$dir/status" ]; then
     refuse "the login has led to $this_host, and the job runs on $host"
   else
+    # After an earlier call, a status may be our own doing.
+    if mkdir "$dir/stopping" 2> /dev/null && read -r code _ 2> /dev/null < "$dir/status"; then
+      say exited "$code"
+    fi
     [ "${fate-}" != alive ] || read -r group 2> /dev/null < "$dir/group"
     signal_members TERM && signal_members CONT
     until=$(($(date +%s) + grace))
@@ -181,10 +192,9 @@ stop() {
       sleep 0.1 2> /dev/null || sleep 1
     done
     for _ in 1 2 3; do
-      signal_members KILL && outcome=killed
+      signal_members KILL && say killed
     done
   fi
-  say outcome "$outcome"
   clean
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::shell::Shell;
 use crate::domain::job::frames::{Frame, Frames};
+use crate::domain::job::remote::{OUTAGE_NOTICE_AFTER, REACH_TIME};
 use crate::domain::time::AwakeTime;
 use crate::sys::os::run::{Run, Started};
 use crate::sys::os::{clock, wait};
@@ -28,7 +29,11 @@ pub struct Link {
     retry_at: AwakeTime,
     pause: Duration,
     /// What ssh has last said of a failure.
-    pub error: String,
+    error: String,
+    /// The time until which a last look may take, once one has been asked for.
+    last_look_until: Option<AwakeTime>,
+    /// The script has sent all that there is.
+    is_at_rest: bool,
 }
 
 struct Connection {
@@ -50,6 +55,8 @@ impl Link {
             retry_at: now,
             pause: FIRST_PAUSE,
             error: String::new(),
+            last_look_until: None,
+            is_at_rest: false,
         }
     }
 
@@ -72,6 +79,7 @@ impl Link {
             self.heard_at = clock::awake();
             self.pause = FIRST_PAUSE;
         }
+        self.is_at_rest |= matches!(&frame, Some(Frame::Report(word, _)) if word == "alive");
         frame
     }
 
@@ -124,14 +132,26 @@ impl Link {
         self.pause = (2 * self.pause).min(LONGEST_PAUSE);
     }
 
-    /// Has the next call make a new link, as the old one may have died in a suspend.
-    pub fn renew(&mut self) {
+    /// Says whether all that has happened until the first such call has come, or cannot be had.
+    pub fn has_caught_up(&mut self) -> bool {
+        if let Some(until) = self.last_look_until {
+            return self.is_at_rest || clock::awake() >= until;
+        }
+        // The old link may have died in a suspend.
         self.hang_up();
         self.retry_at = clock::awake();
+        self.is_at_rest = false;
+        self.last_look_until = Some(clock::awake() + REACH_TIME);
+        false
     }
 
-    pub fn silent_for(&self) -> Duration {
-        clock::awake().since(self.heard_at)
+    pub fn is_at_last_look(&self) -> bool {
+        self.last_look_until.is_some()
+    }
+
+    /// What ssh says, if nothing has come for so long that the seat must hear of it.
+    pub fn outage(&self) -> Option<&str> {
+        (clock::awake().since(self.heard_at) >= OUTAGE_NOTICE_AFTER).then_some(&self.error)
     }
 
     pub fn wait(&self, others: &[BorrowedFd], mut limit: Duration) {

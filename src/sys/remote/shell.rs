@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::scripts;
 use crate::domain::job::Job;
+use crate::domain::job::fate::Fate;
 use crate::domain::job::frames::{Frame, Frames};
 use crate::domain::job::remote::{REACH_TIME, Remote};
 use crate::domain::seat::Environment;
@@ -111,17 +112,26 @@ impl Shell {
         Ok(reports)
     }
 
-    /// Ends a job with all that it has started. Returns what its seat must know, if that did not go well.
-    pub fn stop(&self, job: &Job, remote: &Remote) -> Result<Option<String>, String> {
+    /// Ends a job with all that it has started.
+    pub fn stop(&self, job: &Job, remote: &Remote) -> Fate {
         let reports = self.run(&scripts::call(job, remote, "stop"), job.grace + REACH_TIME);
         if remote.is_taken_up() {
-            return Ok(Some("the job itself was left running".into()));
+            return Fate::Spared("the job itself was left running".into());
         }
-        let reports = reports
-            .map_err(|cause| remote.may_still_run(&format!("it could not be reached ({cause})")))?;
-        let was_killed = reports
-            .get("outcome")
-            .is_some_and(|outcome| outcome == "killed");
-        Ok(was_killed.then(|| job.had_to_be_killed()))
+        match reports {
+            Ok(reports) => match reports.get("exited") {
+                Some(code) => {
+                    Fate::Spared(format!("its job had already exited with status {code}"))
+                }
+                None => Fate::Ended(
+                    reports
+                        .contains_key("killed")
+                        .then(|| job.had_to_be_killed()),
+                ),
+            },
+            Err(cause) => {
+                Fate::MayRun(remote.may_still_run(&format!("it could not be reached ({cause})")))
+            }
+        }
     }
 }

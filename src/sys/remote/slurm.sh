@@ -67,7 +67,11 @@ slurm_submit() {
     echo "$slurm" > "$dir/id"
   fi
   # The first look is at once, to learn of every task of an array before any can be forgotten.
-  read_id && ask_squeue "$id" > "$dir/first" && note_tasks "$dir/first"
+  read_id && look_now
+}
+
+look_now() {
+  ask_squeue "$id" > "$dir/look.$$" && note_tasks "$dir/look.$$"
 }
 
 read_id() {
@@ -108,7 +112,12 @@ ask_for_all() {
   done
   ids=$(cat "$base"/*/id | grep "^[0-9][0-9_]*${cluster:+;$cluster}$" | cut -d ';' -f 1 | sort -u | paste -s -d , -)
   (
-    { echo "$period ,$ids," && ask_squeue "$ids"; } > "$shared.$$" && mv "$shared.$$" "$shared.answer"
+    if error=$({ echo "$period ,$ids," && ask_squeue "$ids"; } 2>&1 > "$shared.$$"); then
+      mv "$shared.$$" "$shared.answer"
+      rm -f "$shared.error"
+    else
+      echo "${error:-squeue has failed}" > "$shared.error"
+    fi
     rm -f "$shared.$$"
   ) < /dev/null > /dev/null 2>&1 &
 }
@@ -139,7 +148,7 @@ copy_files() {
 
 slurm_look() {
   if [ -z "${id-}" ]; then
-    [ -n "$owner" ] && [ "$fate" != alive ] || return 0
+    [ "$fate" != alive ] || return 0
     read_id || find_lost_id 2> /dev/null || return 0
     if ! read_id; then
       [ "$fate" = elsewhere ] && [ ! -s "$dir/refusal" ] && return
@@ -149,6 +158,7 @@ slurm_look() {
       return
     fi
     say slurm "$id"
+    [ -z "$is_last_look" ] || look_now
     weigh_tasks
   fi
   [ -n "$ending" ] || ask_for_all
@@ -158,8 +168,17 @@ slurm_look() {
       *",$id,"*) note_tasks "$shared.answer" && weigh_tasks ;;
     esac
   fi
+  tell_of_error
   copy_files
   trim
+}
+
+# An empty report says that squeue answers.
+tell_of_error() {
+  error=''
+  [ ! -e "$base/slurm.$cluster.error" ] || read -r error < "$base/slurm.$cluster.error" || return 0
+  [ "$error" = "${told_error-unknown}" ] || say squeue "$error"
+  told_error=$error
 }
 
 weigh_tasks() {
@@ -202,9 +221,7 @@ weigh_tasks() {
 }
 
 slurm_stop() {
-  outcome=left
   [ "$slurm" = submit ] || return 0
-  outcome=stopped
   [ -n "${owner-}" ] && [ "$owner" != stopped ] || return 0
   while [ "$fate" = alive ] && ! read_id; do
     sleep 1

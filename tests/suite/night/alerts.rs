@@ -1,5 +1,7 @@
 //! The `alert` command, and the meta-watch that runs it.
 
+use std::time::Duration;
+
 use rustix::process::Signal;
 
 use super::seats::leave_at_dialog;
@@ -73,4 +75,17 @@ fn an_alert_that_hangs_holds_up_no_wake() {
 
     kill(rig.await_worker("meta"), Signal::KILL);
     await_text("meta-dead", || rig.call("status").out);
+}
+
+#[test]
+fn a_wake_that_is_held_behind_a_draft_gives_an_alert() {
+    let rig = Rig::embedded();
+    rig.settings("alert = 'cat >> alerts'");
+    let agent = rig.agent("work");
+    agent.press("x");
+    agent.tell("w", "done");
+    rig.await_log("w", "held");
+    rig.backdate("notices", "transit", "$.since", Duration::from_hours(1));
+    sweep(&rig);
+    assert_has(&rig.read("alerts"), "1 thing needs a person");
 }

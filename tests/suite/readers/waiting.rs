@@ -190,3 +190,15 @@ fn a_wait_exits_with_the_status_of_its_own_run() {
         assert_eq!(finish(waiting).code, Some(7), "{change}");
     }
 }
+
+#[test]
+fn a_wait_keeps_back_nothing_of_an_earlier_watch_with_its_name() {
+    let rig = Rig::embedded();
+    rig.ok("run --name j -m EARLIER true");
+    rig.await_state("j", "met");
+    rig.ok("start --name j --when-path done -m LATER");
+    let waiting = start_waiting(&rig, "j");
+    assert_has(&rig.ok("inbox"), "EARLIER");
+    rig.write("done", "");
+    assert_eq!(finish(waiting).out, "[watch:j] LATER\n");
+}

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use super::{GATE, Host, ending, log_of};
-use crate::rig::{Rig, assert_has, assert_lacks, await_text, eventually, finish, kill};
+use crate::rig::{Rig, assert_has, assert_lacks, await_text, eventually, finish, kill, until};
 
 /// Makes two tests of each function: one on the cluster's own host, and one through a login node.
 macro_rules! here_and_there {
@@ -266,5 +266,21 @@ fn a_list_of_tasks_that_a_kill_has_left_empty_is_no_ending() {
     rig.sh("truncate -s 0 .local/state/agent-watch-jobs/*/tasks");
     rig.ok("resume");
     rig.sh(&format!("scontrol release {id}"));
+    assert_has(&ending(rig, "j"), "job succeeded");
+}
+
+#[test]
+#[ignore = "needs Slurm: run scripts/test-remote"]
+fn a_job_that_completes_after_the_last_period_has_not_timed_out() {
+    let cluster = Cluster::new(false);
+    let rig = &cluster.rig;
+    rig.settings("slurmPollSeconds = 3600");
+    let id = cluster.submit("j", "--hold", "true");
+    until("Slurm has not been asked", || {
+        rig.try_sh("ls .local/state/agent-watch-jobs/*.answer").code == Some(0)
+    });
+    rig.sh(&format!("scontrol release {id}"));
+    cluster.await_slurm(&id, "COMPLETED");
+    rig.ok("rearm j --timeout 1s");
     assert_has(&ending(rig, "j"), "job succeeded");
 }

@@ -231,3 +231,65 @@ fn a_file_there_is_followed_through_drops_and_rotation() {
     rig.ok("resume");
     rig.await_matches("w", &["nan 1", "nan 2", "nan 3", "nan 4"]);
 }
+
+#[test]
+#[ignore = "needs sshd: run scripts/test-remote"]
+fn a_file_there_that_cannot_be_read_is_told_of_and_one_that_is_late_is_read_to_its_end() {
+    let rig = Rig::embedded();
+    let _host = Host::start(&rig, "bash");
+    rig.write("box/log", "");
+    rig.ok("add --name w --host box --file log --pattern nan --wake");
+    rig.append("box/log", "nan 1\n");
+    rig.await_matches("w", &["nan 1"]);
+    // The tests run as root, who can read any file.
+    rig.sh("cd box; mkdir folder; ln log file; ln -s folder link; mv -T link log");
+    await_text("log cannot be read on box", || rig.unread());
+
+    rig.sh("box-down; box-drop; cd box; echo nan 2 >> file; mv -T file log");
+    rig.sh("box-up; agent-watch rearm w --timeout 1s");
+    rig.await_state("w", "timed-out");
+    assert_eq!(rig.matches("w"), ["nan 1", "nan 2"]);
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test-remote"]
+fn a_job_that_cannot_note_its_start_there_has_failed() {
+    let rig = Rig::embedded();
+    let _host = Host::start(&rig, "bash");
+    // On a full disk a file can be made, but stays empty.
+    rig.sh("mkdir box/bin; mv bin/ssh bin/real-ssh");
+    rig.script("box/bin/setsid", ": > \"$(dirname \"$3\")/owner\"");
+    rig.script(
+        "bin/ssh",
+        "{ echo 'PATH=$HOME/bin:$PATH'; cat; } | real-ssh \"$@\"",
+    );
+    rig.ok("run --name j --host box true");
+    assert_has(&ending(&rig, "j"), "could not be started there");
+}
+
+#[test]
+#[ignore = "needs sshd: run scripts/test-remote"]
+fn whoever_ends_a_watch_hears_what_has_become_of_its_job() {
+    let rig = Rig::embedded();
+    let _host = Host::start(&rig, "bash");
+    rig.ok(&format!(
+        "run --name j --host box 'echo began; {GATE}; exit 3'"
+    ));
+    await_text("began", || log_of(&rig, "j"));
+    rig.lose_schedulers();
+    rig.write("box/go", "");
+    until("the job has not ended", || {
+        rig.try_sh("ls box/.local/state/agent-watch-jobs/*/status")
+            .code
+            == Some(0)
+    });
+    assert_has(&rig.ok("stop j"), "had already exited with status 3");
+
+    for words in ["--name quiet --quiet-timeout", "--name cleared"] {
+        rig.ok(&format!("run {words} --host box 'echo began; sleep 3001'"));
+    }
+    await_text("began", || log_of(&rig, "quiet"));
+    rig.sh("box-down; box-drop; agent-watch rearm quiet --timeout 1s");
+    rig.await_log("quiet", "it may still be running");
+    assert_has(&rig.ok("clear all"), "cleared: it may still be running");
+}

@@ -47,6 +47,6 @@ impl JobFeed {
             self.runner
                 .wait(&[termination.as_fd()], SURVIVOR_LOOK_INTERVAL);
         }
-        stop::note_remark(ctx, watch.id, self.end_job().unwrap_or_else(Some));
+        stop::note_remark(ctx, watch.id, self.end_job().remark());
     }
 }

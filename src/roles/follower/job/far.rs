@@ -3,8 +3,8 @@
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use super::local::describe_signal;
-use super::runner::{Fate, Runner};
+use super::runner::{Outage, Runner};
+use crate::domain::job::fate::Fate;
 use crate::domain::job::frames::Frame;
 use crate::domain::job::news::JobExit;
 use crate::domain::job::question::Listening;
@@ -13,7 +13,7 @@ use crate::domain::job::{Job, slurm};
 use crate::domain::time::{AwakeTime, WallTime};
 use crate::domain::watch::Watch;
 use crate::sys::os::variables::Variables;
-use crate::sys::os::{clock, pipelines, wait};
+use crate::sys::os::{clock, pipelines, signals, wait};
 use crate::sys::remote::link::Link;
 use crate::sys::remote::scripts;
 use crate::sys::remote::shell::Shell;
@@ -28,8 +28,8 @@ pub struct Far {
     facts: Facts,
     exit: Option<JobExit>,
     is_outage_told: bool,
-    /// The time until which a last look may take, once one has been asked for.
-    last_look_until: Option<AwakeTime>,
+    /// Since when squeue has failed, and what it says.
+    squeue_error: Option<(AwakeTime, String)>,
 }
 
 /// What the script reports before a job's end.
@@ -40,8 +40,6 @@ struct Facts {
     was_cancelled: bool,
     stages: Vec<u8>,
     survivors: usize,
-    /// It has sent all that there is.
-    is_at_rest: bool,
 }
 
 impl Far {
@@ -60,14 +58,15 @@ impl Far {
             },
             exit: None,
             is_outage_told: false,
-            last_look_until: None,
+            squeue_error: None,
         }
     }
 
     fn note(&mut self, word: &str, text: String) {
         let facts = &mut self.facts;
         match word {
-            "alive" => facts.is_at_rest = true,
+            "squeue" if text.is_empty() => self.squeue_error = None,
+            "squeue" => _ = self.squeue_error.get_or_insert((clock::awake(), text)),
             "slurm" => {
                 // A new link tells of all tasks again.
                 facts.tasks.clear();
@@ -111,7 +110,7 @@ impl Far {
                 };
                 format!(
                     "was killed there by signal {}, or exited with status {}",
-                    describe_signal(signal),
+                    signals::describe(signal),
                     exit.code
                 )
             }
@@ -122,23 +121,36 @@ impl Far {
                 if !self.remote.is_taken_up() {
                     verdict.how = format!("(Slurm job {id}) {}", verdict.how);
                 }
+                if self.facts.was_cancelled {
+                    verdict.how += ", and was cancelled";
+                }
                 verdict.how
-                    + if self.facts.was_cancelled {
-                        ", and was cancelled"
-                    } else {
-                        ""
-                    }
             }
             ["refused"] => "was not taken by Slurm".into(),
             ["interrupted"] => "was cut off as it was submitted, and is not found in `squeue`; \
                                 look there before you run it again"
                 .into(),
+            ["unstarted"] => "could not be started there, as on a full disk".into(),
             ["dead"] => "was killed there, with no status".into(),
             ["rebooted"] => "was lost in a reboot there".into(),
             _ => "is lost, as its folder there is gone, so nobody can tell how it ended".into(),
         };
         exit.how = Some(how);
         exit
+    }
+
+    fn outage(&self) -> Option<Outage> {
+        if let Some(error) = self.link.outage() {
+            return Some(Outage {
+                lacking: "link",
+                error: error.into(),
+            });
+        }
+        let (since, error) = self.squeue_error.clone()?;
+        (clock::awake().since(since) >= OUTAGE_NOTICE_AFTER).then_some(Outage {
+            lacking: "answer from Slurm",
+            error,
+        })
     }
 }
 
@@ -148,12 +160,14 @@ impl Runner for Far {
     fn read(&mut self) -> &[u8] {
         self.block.clear();
         while self.exit.is_none() && self.block.is_empty() {
+            let look = if self.link.is_at_last_look() {
+                "last"
+            } else {
+                ""
+            };
             let script = || {
-                scripts::call(
-                    &self.job,
-                    &self.remote,
-                    &format!("follow {}", self.position),
-                )
+                let arguments = format!("follow {} {look}", self.position);
+                scripts::call(&self.job, &self.remote, &arguments)
             };
             match self.link.next(script) {
                 Some(Frame::Data(offset, data)) => {
@@ -197,7 +211,7 @@ impl Runner for Far {
 
     fn end(&mut self, _: &mut dyn FnMut(&[u8])) -> Fate {
         if self.exit.is_some() && self.facts.survivors == 0 {
-            return Ok(None);
+            return Fate::Ended(None);
         }
         self.link.hang_up();
         self.facts.survivors = 0;
@@ -212,19 +226,14 @@ impl Runner for Far {
         self.facts.slurm_job.as_deref()
     }
 
-    fn take_trouble(&mut self) -> Option<String> {
-        let is_down = self.link.silent_for() >= OUTAGE_NOTICE_AFTER;
-        let was_told = std::mem::replace(&mut self.is_outage_told, is_down);
-        (is_down && !was_told).then(|| self.link.error.clone())
+    fn take_outage(&mut self) -> Option<Outage> {
+        let outage = self.outage();
+        let was_told = std::mem::replace(&mut self.is_outage_told, outage.is_some());
+        outage.filter(|_| !was_told)
     }
 
     fn has_caught_up(&mut self) -> bool {
-        let until = *self.last_look_until.get_or_insert_with(|| {
-            self.facts.is_at_rest = false;
-            self.link.renew();
-            clock::awake() + REACH_TIME
-        });
-        self.facts.is_at_rest || clock::awake() >= until
+        self.link.has_caught_up()
     }
 
     fn clean_up(&mut self) -> bool {

@@ -6,11 +6,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use rustix::process::{Signal, set_parent_process_death_signal};
-use signal_hook::low_level::signal_name;
 
-use super::runner::{Fate, Runner};
+use super::runner::Runner;
 use crate::app::Result;
 use crate::domain::job::Job;
+use crate::domain::job::fate::Fate;
 use crate::domain::job::news::JobExit;
 use crate::domain::job::question::Listening;
 use crate::domain::job::queue::HOLDERS_VARIABLE;
@@ -21,7 +21,7 @@ use crate::roles::follower::command::WatchedCommand;
 use crate::sys::os::pipelines::Pipelines;
 use crate::sys::os::run::shell_code;
 use crate::sys::os::surroundings::Surroundings;
-use crate::sys::os::{clock, memory, reaper, shell, wait};
+use crate::sys::os::{clock, memory, reaper, shell, signals, wait};
 
 /// Some children end just after their parent. Those that are there after this long have stayed.
 const LINGER_TIME: Duration = Duration::from_millis(200);
@@ -111,7 +111,7 @@ impl Runner for Local {
                 .command
                 .status
                 .and_then(|status| status.signal())
-                .map(describe_signal),
+                .map(signals::describe),
             ran_out_of_memory: self.was_killed_for_memory(code),
             took,
             failed_stage: self.pipelines.as_ref().and_then(Pipelines::failed_stage),
@@ -138,13 +138,6 @@ impl Runner for Local {
 
     fn end(&mut self, take: &mut dyn FnMut(&[u8])) -> Fate {
         let was_killed = self.command.end(self.job.grace, take);
-        Ok(was_killed.then(|| self.job.had_to_be_killed()))
-    }
-}
-
-pub fn describe_signal(signal: i32) -> String {
-    match signal_name(signal) {
-        Some(name) => format!("{signal} ({name})"),
-        None => signal.to_string(),
+        Fate::Ended(was_killed.then(|| self.job.had_to_be_killed()))
     }
 }

@@ -17,15 +17,16 @@ use rustix::fs::{FallocateFlags, fallocate};
 use self::far::Far;
 use self::local::Local;
 use self::record::Record;
-use self::runner::{Fate, Runner};
+use self::runner::Runner;
 use super::feed::Feed;
 use crate::app::{Context, Error, Result};
 use crate::domain::ending::Ending;
 use crate::domain::job::Job;
+use crate::domain::job::fate::Fate;
 use crate::domain::job::news::{JobOutput, Readiness};
 use crate::domain::job::question::{shown, waits_for_input};
 use crate::domain::job::ready::ReadySearch;
-use crate::domain::job::remote::{OUTAGE_NOTICE_AFTER, Remote};
+use crate::domain::job::remote::OUTAGE_NOTICE_AFTER;
 use crate::domain::lines::collector::Collector;
 use crate::domain::lines::framer::{Discard, Framer};
 use crate::domain::lines::source::{Checkpoint, Reported, Terminal};
@@ -76,21 +77,24 @@ pub struct JobFeed {
     searched: u64,
     /// Its ending has been saved, and something of it may be left where it ran.
     needs_clean_up: bool,
+    /// What a timeout without a notice has left unsaid about ending the job.
+    untold_remark: Option<String>,
 }
 
 impl JobFeed {
     pub fn start(
         ctx: &Context,
         watch: &Watch,
-        job: &Job,
         surroundings: Surroundings,
         slot: Option<Ticket>,
     ) -> Result<Self> {
+        let job = watch.spec.job().expect("it is a job");
         let earlier = watch.progress.checkpoint.unwrap_or_default();
         Ok(Self {
             slot,
             searched: earlier.position,
             needs_clean_up: false,
+            untold_remark: None,
             job: job.clone(),
             record: Record::create(job, earlier.position > 0)?,
             framer: Framer::of(&job.search),
@@ -229,13 +233,14 @@ impl Feed for JobFeed {
         let wishes = watch.spec.wishes();
         let mut news = Vec::from_iter(self.take_ready_notice(wishes));
         news.extend(self.take_question_notice(wishes));
-        if let Some(error) = self.runner.take_trouble() {
+        if let Some(outage) = self.runner.take_outage() {
             let text = format!(
-                "no link for {}: {} may well be running, and the watch goes on",
+                "no {} for {}: {} may well be running, and the watch goes on",
+                outage.lacking,
                 format_duration(OUTAGE_NOTICE_AFTER),
                 self.job.quoted()
             );
-            news.push(Content::note(self.job.with_log(&text)).quoting(vec![error]));
+            news.push(Content::note(self.job.with_log(&text)).quoting(vec![outage.error]));
         }
         news
     }
@@ -247,20 +252,13 @@ impl Feed for JobFeed {
     fn ending(&mut self, watch: &Watch) -> Ending {
         if self.exit_code().is_none() {
             // The wake says that the job was killed, and its reader may run it again at once.
-            let fate = match self.end_job() {
-                Ok(Some(remark)) if watch.spec.remote().is_some_and(Remote::is_taken_up) => {
-                    format!("; {remark}")
-                }
-                Ok(remark) => format!(
-                    ", and its job was killed unfinished{}",
-                    remark
-                        .map(|remark| format!("; {remark}"))
-                        .unwrap_or_default()
-                ),
-                Err(warning) => format!(", but not its job: {warning}"),
-            };
+            let fate = self.end_job();
             self.output = Some(JobOutput::Failure(self.record.text()));
-            return watch.timeout_ending_with(&fate);
+            let ending = watch.timeout_ending_with(Some(&fate));
+            if ending.notice.is_none() {
+                self.untold_remark = fate.remark();
+            }
+            return ending;
         }
         self.slot = None;
         self.look_for_readiness();
@@ -297,13 +295,13 @@ impl Feed for JobFeed {
     fn end(&mut self, is_over: bool) -> Option<String> {
         if self.output.is_some() {
             self.needs_clean_up = is_over && self.exit_code().is_some();
-            return None;
+            return self.untold_remark.take();
         }
         // A job that does not depend on this process goes on, to be followed again.
         if self.job.remote.is_some() && !is_over {
             return None;
         }
-        let remark = self.end_job().unwrap_or_else(Some);
+        let remark = self.end_job().remark();
         self.needs_clean_up = self.exit_code().is_some();
         self.reserve = None;
         remark

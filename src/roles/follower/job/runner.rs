@@ -3,11 +3,16 @@
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
+use crate::domain::job::fate::Fate;
 use crate::domain::job::news::JobExit;
 use crate::domain::job::question::Listening;
 
-/// What came of ending a job. If it has ended, there may be a remark on that. If not, this says so.
-pub type Fate = Result<Option<String>, String>;
+/// What has kept a job from being followed for so long that its seat must hear of it.
+pub struct Outage {
+    /// What there has been none of, such as "link".
+    pub lacking: &'static str,
+    pub error: String,
+}
 
 pub trait Runner {
     /// Takes note of what has happened to the job since the last call.
@@ -43,8 +48,8 @@ pub trait Runner {
         None
     }
 
-    /// What the seat must hear of though the job goes on. Each piece is returned once.
-    fn take_trouble(&mut self) -> Option<String> {
+    /// Each outage is returned once.
+    fn take_outage(&mut self) -> Option<Outage> {
         None
     }
 
