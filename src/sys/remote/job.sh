@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2034
 # Starts, follows and ends one job. It is kept in the job's folder, $dir, until the job's end has been read.
 # The lines before this describe the job. In the folder:
 #   owner    the process that has started the job, its host and its boot. Whoever makes this file runs it
