@@ -14,6 +14,7 @@ use crate::domain::seat::{Address, Environment, SchedulerKind, Seat};
 use crate::domain::settings::{SchedulerChoice, Settings};
 use crate::domain::site::Site;
 use crate::domain::text::words::parse_word;
+use crate::domain::time::WallTime;
 use crate::domain::watch::{Kind, Watch};
 use crate::store::Store;
 use crate::sys::embedded::scheduler::Embedded;
@@ -38,6 +39,7 @@ pub struct Context {
     pub settings: Settings,
     pub profiles: Profiles,
     pub store: Store,
+    settings_written_at: Option<WallTime>,
     site: OnceCell<Site>,
     bus: Bus,
     notifications: RefCell<Vec<JoinHandle<()>>>,
@@ -67,6 +69,7 @@ impl Context {
 
     fn with_store(open: impl FnOnce(&Paths, &Profiles) -> Result<Store>) -> Result<Self> {
         let paths = Paths::find()?;
+        let settings_written_at = files::written_at(&paths.settings());
         let mut settings = match files::read_text(&paths.settings()) {
             Ok(Some(text)) => Settings::parse(&text),
             Ok(None) => Settings::default(),
@@ -85,6 +88,7 @@ impl Context {
             settings,
             profiles,
             store,
+            settings_written_at,
             site: OnceCell::new(),
             bus: Bus::default(),
             notifications: RefCell::default(),
@@ -103,6 +107,10 @@ impl Context {
             self.store = Store::open(&path)?;
         }
         Ok(())
+    }
+
+    pub fn has_old_settings(&self) -> bool {
+        files::written_at(&self.paths.settings()) != self.settings_written_at
     }
 
     pub fn check_settings(&self) -> Result<()> {

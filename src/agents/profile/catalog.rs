@@ -261,7 +261,7 @@ mod tests {
         let cases = [
             ("mentions.pattern = '('", "bad pattern"),
             ("enterApart.prompt = '> (.*)'", "needs a group `(?<text>"),
-            ("enterApart.fold.label = 'x'", "needs a group `(?<length>"),
+            ("enterApart.fold.label = '('", "is a bad pattern"),
         ];
         for (key, cause) in cases {
             let keys = format!("gemini.paste.{key}");

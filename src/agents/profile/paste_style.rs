@@ -9,12 +9,15 @@ use crate::domain::screen::Screen;
 
 /// A text that fills at most this many rows is whole on the screen, however a prompt wraps it.
 const SHORT_TEXT_ROWS: usize = 3;
+const FRAME_SIDES: &str = "│┃║";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct PasteStyle {
     mentions: Option<Mentions>,
     pub enter_apart: Option<EnterApart>,
+    /// The agent does not know the markers of a bracketed paste, and would take them for text.
+    plain: bool,
 }
 
 /// The words that would make the agent attach a file, and what is pasted in their place.
@@ -39,11 +42,12 @@ pub struct EnterApart {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Fold {
-    over: usize,
+    /// A paste that is longer than this is folded.
+    over: Option<usize>,
     /// Lengths are in characters, and not in UTF-16 units.
     #[serde(default)]
     counts_characters: bool,
-    /// Its group `length` is the length of the paste.
+    /// Its group `length`, if it has one, is the length of the paste.
     label: LazyPattern,
 }
 
@@ -59,12 +63,20 @@ impl PasteStyle {
         let is_drawn_as_it_is =
             text.is_ascii() && !text.contains('@') && text.len() <= SHORT_TEXT_ROWS * width;
         if let Some(fold) = self.fold()
+            && let Some(over) = fold.over
             && !is_drawn_as_it_is
         {
-            let missing = (fold.over + 1).saturating_sub(fold.length(&text));
+            let missing = (over + 1).saturating_sub(fold.length(&text));
             text.push_str(&" ".repeat(missing));
         }
         text
+    }
+
+    pub fn keys_for(&self, text: &str) -> String {
+        if self.plain {
+            return text.into();
+        }
+        format!("\x1b[200~{text}\x1b[201~")
     }
 
     /// The wake, changed so that the agent attaches no file.
@@ -86,7 +98,7 @@ impl PasteStyle {
             check_pattern("enterApart.prompt", &enter.prompt, Some("text"))?;
         }
         if let Some(fold) = self.fold() {
-            check_pattern("enterApart.fold.label", &fold.label, Some("length"))?;
+            check_pattern("enterApart.fold.label", &fold.label, None)?;
         }
         Ok(())
     }
@@ -104,23 +116,43 @@ impl EnterApart {
 
     /// What the prompt holds, as it is drawn. This is `None` while the screen shows no prompt.
     pub fn draft(&self, screen: &Screen) -> Option<String> {
-        group(&self.prompt, "text", &screen.with_cursor).map(String::from)
+        let found = self.prompt.regex().ok()?.captures(&screen.with_cursor)?;
+        Some(found.name("text")?.as_str().into())
     }
 
-    /// Whether a draft is the pasted text and nothing else. Wrapping changes only its white space.
+    /// Whether a draft is the pasted text and nothing else. Wrapping adds only white space, and the
+    /// sides of a frame.
     pub fn is_exactly(&self, draft: &str, pasted: &str) -> bool {
         if let Some(fold) = &self.fold
-            && fold.length(pasted) > fold.over
+            && fold.is_label_of(draft, pasted)
         {
-            let shown = group(&fold.label, "length", draft);
-            return shown == Some(&fold.length(pasted).to_string());
+            return true;
         }
-        let visible = |text: &str| text.replace(char::is_whitespace, "");
+        let is_filler = |c: char| c.is_whitespace() || FRAME_SIDES.contains(c);
+        let visible = |text: &str| text.replace(is_filler, "");
         visible(draft) == visible(pasted)
     }
 }
 
 impl Fold {
+    fn is_label_of(&self, draft: &str, pasted: &str) -> bool {
+        let Some(found) = self
+            .label
+            .regex()
+            .ok()
+            .and_then(|label| label.captures(draft))
+        else {
+            return false;
+        };
+        // Anything beside the label is somebody else's text.
+        let is_alone = found[0].trim() == draft.trim();
+        let length = self.length(pasted).to_string();
+        is_alone
+            && found
+                .name("length")
+                .is_none_or(|shown| shown.as_str() == length)
+    }
+
     fn length(&self, text: &str) -> usize {
         if self.counts_characters {
             text.chars().count()
@@ -128,11 +160,6 @@ impl Fold {
             text.encode_utf16().count()
         }
     }
-}
-
-fn group<'a>(pattern: &LazyPattern, name: &str, text: &'a str) -> Option<&'a str> {
-    let found = pattern.regex().ok()?.captures(text)?;
-    Some(found.name(name)?.as_str())
 }
 
 fn check_pattern(key: &str, pattern: &LazyPattern, group: Option<&str>) -> Result<(), String> {
@@ -197,6 +224,24 @@ mod tests {
         ] {
             assert_eq!(enter.is_exactly(draft, &pasted), is_ours, "{draft}");
         }
+    }
+
+    #[test]
+    fn a_label_without_a_length_stands_for_a_paste_only_if_it_is_alone() {
+        let keys = "afterMillis = 1\nprompt = '(?<text>.*)'\nfold.label = '\\[Paste #\\d+\\]'";
+        let enter: super::EnterApart = toml::from_str(keys).unwrap();
+        assert!(enter.is_exactly("[Paste #1] ", "long"));
+        assert!(enter.is_exactly("short", "short"));
+        assert!(!enter.is_exactly("so [Paste #1]", "long"));
+        assert!(!enter.is_exactly("[Paste #1][Paste #2]", "long"));
+    }
+
+    #[test]
+    fn a_draft_that_wraps_inside_a_frame_is_still_the_paste() {
+        let style = &PROFILES.named("gemini").unwrap().paste;
+        let enter = style.enter_apart.as_ref().unwrap();
+        assert!(enter.is_exactly("the job   │\n│   has ended", "the job has ended "));
+        assert!(!enter.is_exactly("the job   │\n│   has ended!", "the job has ended "));
     }
 
     proptest! {

@@ -26,7 +26,8 @@ fn send_and_follow(caller: &Caller, seat: SeatRequest) -> Checked {
         seat,
         sender: None,
         class: Class::Actionable,
-        text: TEXT.into(),
+        // In the inbox, an equal text would join an earlier test and lose its own outcome.
+        text: format!("{TEXT} (test {})", std::process::id()),
     };
     let mut ctx = Context::open_for_changes()?;
     let started = Instant::now();

@@ -46,18 +46,27 @@ pub fn run(ctx: &Context, seat_key: &str) -> Result<()> {
     reaper::adopt_orphans()?;
     // The last courier may have died while it had a claim.
     claim::mark_abandoned_unknown(ctx)?;
-    let mut courier = Courier {
-        ctx,
-        seat_key,
-        termination: &termination,
-        state: CourierState::default(),
-    };
-    // Check again after releasing the lock: a notice posted while we held it started no courier.
-    while !courier.pending()?.is_empty() && !termination.has_come() {
+    let mut reopened = None;
+    while !termination.has_come() {
+        let ctx = reopened.as_ref().unwrap_or(ctx);
+        let mut courier = Courier {
+            ctx,
+            seat_key,
+            termination: &termination,
+            state: CourierState::default(),
+        };
+        // This is asked again after releasing the lock: a notice posted while we held it started no courier.
+        if courier.pending()?.is_empty() {
+            break;
+        }
         let Some(_lock) = Lock::of_courier(&ctx.paths, seat_key).try_take()? else {
             break;
         };
         retry(&termination, || courier.deliver_all())?;
+        // A notice may be held for want of the very profile that the user has just written.
+        if ctx.has_old_settings() {
+            reopened = Some(retry(&termination, Context::open)?);
+        }
     }
     Ok(())
 }
@@ -109,7 +118,7 @@ impl Courier<'_> {
     }
 
     fn deliver_all(&mut self) -> Result<()> {
-        while !self.termination.has_come() {
+        while !self.termination.has_come() && !self.ctx.has_old_settings() {
             let pending = self.pending()?;
             if pending.is_empty() {
                 return self.prune();

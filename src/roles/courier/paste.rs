@@ -28,6 +28,8 @@ const TURN_SHOWS_WITHIN: Duration = Duration::from_secs(2);
 const TURN_END_TIMEOUT: Duration = Duration::from_mins(3);
 const TURN_LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
+const SHOWS_MARKER: &str = "pasted, but the agent took the paste's marker for text (`paste.plain` in its profile mends that)";
+
 pub struct AgentPaste<'a> {
     pub address: &'a Address,
     pub profiles: &'a Profiles,
@@ -61,12 +63,12 @@ impl<'a> AgentPaste<'a> {
             return Ok(None);
         }
         let text = style.text_for(wake, before.pane.width);
-        let bracketed = format!("\x1b[200~{text}\x1b[201~");
+        let keys = style.keys_for(&text);
         let Some(enter) = &style.enter_apart else {
-            paste(before, &(bracketed + agent.profile.submit_keys()))?;
+            paste(before, &(keys + agent.profile.submit_keys()))?;
             return Ok(None);
         };
-        paste(before, &bracketed)?;
+        paste(before, &keys)?;
         self.enter_apart(enter, &text).map(Some)
     }
 
@@ -138,10 +140,11 @@ impl<'a> AgentPaste<'a> {
             return Err(match now.prompt {
                 Some(PromptState::Dialog) => unsent("a dialog came up"),
                 Some(PromptState::Menu) => unsent("a menu came up"),
+                _ if shows_marker(&now) => Outcome::Unconfirmed(SHOWS_MARKER.into()),
                 // The user may have submitted it.
                 _ => Outcome::Unconfirmed(
                     "pasted, but the prompt did not show just that text, so no Enter followed \
-                     (`paste.enterApart.prompt` in its profile may mend that)"
+                     (`paste.enterApart.prompt`, or its `fold`, in its profile may mend that)"
                         .into(),
                 ),
             });
@@ -213,6 +216,9 @@ impl<'a> AgentPaste<'a> {
             return Outcome::sent(0, "pasted, and the prompt took it");
         }
         let prompt = match last_look {
+            Ok(Some(after)) if shows_marker(&after) => {
+                return Outcome::Unconfirmed(SHOWS_MARKER.into());
+            }
             Ok(after) => after.and_then(|after| after.prompt),
             Err(error) => return Outcome::Unknown(format!("after the paste, {error}")),
         };
@@ -244,6 +250,10 @@ fn give_up_on_agent(before: &PaneSnapshot) -> Outcome {
     // The shell that comes after the agent would run what is still unread.
     terminal::discard_input(&before.pane);
     Outcome::Unknown("the agent ended as it was pasted".into())
+}
+
+fn shows_marker(snapshot: &PaneSnapshot) -> bool {
+    snapshot.capture.contains("200~[watch:")
 }
 
 fn has_taken_paste(before: &PaneSnapshot, after: &PaneSnapshot) -> bool {

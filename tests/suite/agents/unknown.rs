@@ -134,6 +134,35 @@ fn a_paste_that_is_not_taken_names_the_key_that_may_mend_it() {
 }
 
 #[test]
+#[ignore = "needs python3: run scripts/test"]
+fn a_wake_that_is_held_goes_out_once_its_agent_has_a_profile() {
+    let rig = Rig::embedded();
+    let pane = start_helper(&rig);
+    pane.run("agent-watch start --name w --when-path go -m done");
+    rig.write("go", "");
+    rig.await_log("w", "held");
+    // This agent does not know the markers of a paste.
+    rig.settings(&manuals_profile().replace("commands =", "paste.plain = true\ncommands ="));
+    assert_eq!(pane.await_got("done").trim(), "[watch:w] done");
+}
+
+#[test]
+#[ignore = "needs python3: run scripts/test"]
+fn each_test_wake_that_is_not_taken_says_why() {
+    let rig = Rig::embedded();
+    let pane = start_helper(&rig);
+    rig.settings(&manuals_profile().replace("commands =", "submitKeys = ' '\ncommands ="));
+    for count in 1..=2 {
+        assert_has(
+            &rig.exits(1, "doctor --wake --session work").out,
+            "it was not seen to arrive",
+        );
+        pane.enter("");
+        pane.await_screen(&format!("{count} prompts"));
+    }
+}
+
+#[test]
 fn setup_refuses_a_hooks_file_whose_shape_it_cannot_write() {
     let rig = Rig::embedded();
     let files = [
