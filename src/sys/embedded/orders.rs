@@ -4,8 +4,9 @@
 //! orders go through it, so no pid is ever trusted. Supervisors outlive an upgrade, so none of
 //! this may change.
 
-use std::fs::File;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rustix::fs::{CWD, Mode, mkfifoat};
@@ -32,7 +33,30 @@ pub fn pipe_path(paths: &Paths, id: WatchId) -> PathBuf {
 pub fn make_pipe(paths: &Paths, id: WatchId) -> Result<File> {
     paths.restore_run_folder();
     let path = pipe_path(paths, id);
-    mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR)
-        .with_context(|| format!("cannot make {}", path.display()))?;
-    Ok(File::options().read(true).write(true).open(&path)?)
+    make_pipe_at(&path).with_context(|| format!("cannot make {}", path.display()))
+}
+
+/// A pipe without a reader means a dead supervisor, so it gets its name only once it is open.
+fn make_pipe_at(path: &Path) -> io::Result<File> {
+    let new = path.with_extension("new");
+    mkfifoat(CWD, &new, Mode::RUSR | Mode::WUSR)?;
+    let pipe = File::options().read(true).write(true).open(&new)?;
+    fs::rename(&new, path)?;
+    Ok(pipe)
+}
+
+#[test]
+fn a_pipe_that_is_being_made_is_never_seen_without_its_reader() {
+    use rustix::fs::{OFlags, open};
+
+    let folder = tempfile::tempdir().unwrap();
+    for number in 0..200 {
+        let path = folder.path().join(format!("{number}.pipe"));
+        std::thread::scope(|scope| {
+            let maker = scope.spawn(|| make_pipe_at(&path).unwrap());
+            while !path.exists() && !maker.is_finished() {}
+            open(&path, OFlags::WRONLY | OFlags::NONBLOCK, Mode::empty()).unwrap();
+            maker.join().unwrap();
+        });
+    }
 }
