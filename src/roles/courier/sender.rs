@@ -1,5 +1,6 @@
 //! Carries out the choice of a route, for notices that have been claimed.
 
+use std::thread;
 use std::time::Duration;
 
 use super::paste::{AgentPaste, paste};
@@ -19,11 +20,17 @@ use crate::sys::tmux::terminal;
 
 /// A plain reader gets this long to read its line.
 const READ_TIMEOUT: Duration = Duration::from_millis(500);
+const SECOND_LOOK_AFTER: Duration = Duration::from_millis(300);
 
 /// The notices all have the first one's address.
 pub fn send(ctx: &Context, notices: &[Notice]) -> Outcome {
     // Claiming the notices took time, so the seat is looked at again.
     let mut way = ctx.routes().way_to(&notices[0].address);
+    // Nothing is tried after this, and the pane may just be closing, or echoing the last line.
+    if matches!(way.choice, Choice::Keep(Outcome::Left(_))) && way.snapshot.is_some() {
+        thread::sleep(SECOND_LOOK_AFTER);
+        way = ctx.routes().way_to(&notices[0].address);
+    }
     let outcome = match way.choice.clone() {
         Choice::Send(route) => {
             take(ctx, route, &mut way, notices).expect("the route was chosen for what is there")

@@ -285,3 +285,24 @@ fn a_reader_that_shows_a_notice_as_the_first_release_typed_it_is_typed_into() {
     reader.tell("b", "later");
     reader.await_got("[watch:b] later");
 }
+
+#[test]
+fn a_reader_that_looks_busy_for_a_moment_still_gets_its_line() {
+    let rig = Rig::embedded();
+    let pane = rig.reader("work");
+    rig.ok("start --name w --session work --when-path go -m done");
+    let tty = rig.tmux(&["display-message", "-p", "-t", &pane.id, "#{pane_tty}"]);
+    rig.sh(&format!("printf half > {tty}"));
+    pane.await_screen("half");
+    // The line is finished only after the looks before and after the claim.
+    let tmux = rig.sh("command -v tmux");
+    let body = format!(
+        "{} \"$@\" || exit\n\
+         case $* in *capture-pane*) echo >> ~/looks ;; *) exit 0 ;; esac\n\
+         [ $(wc -l < ~/looks) != 2 ] || echo > {tty}",
+        tmux.trim()
+    );
+    rig.script("bin/tmux", &body);
+    rig.write("go", "");
+    rig.await_log("w", "typed, and the program read it");
+}
