@@ -222,5 +222,8 @@ fn run_the_installed_hooks(rig: &Rig, agent: &Pane) {
         command("Stop")
     ));
     assert_eq!(woke.code, Some(2), "{woke:?}");
-    assert_eq!(woke.err, "[watch:hooked] m\n");
+    // On a slow machine it has waited for long enough to tell its age.
+    let wake = woke.err.split(" (late: ").next().unwrap();
+    assert_eq!(wake.trim_end(), "[watch:hooked] m");
+    assert_eq!(woke.err.lines().count(), 1, "{woke:?}");
 }
